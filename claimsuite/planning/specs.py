@@ -6,25 +6,15 @@ from typing import ClassVar
 from attrs import asdict, frozen
 
 from algorithms import Method
-from claimsuite.cache import fingerprint, source_fingerprint
+from claimsuite.cache import fingerprint
 from claimsuite.data import ProblemSet
 from claimsuite.declare.rewards import Grader
 from claimsuite.declare.scale import Training
+from claimsuite.planning import numerics
 from claimsuite.planning.weights import Weights
 
-_SAMPLING_CODE = ("claimsuite.models", "claimsuite.sampling", "claimsuite.scoring.sampling")
-_GRADING_CODE = ("claimsuite.scoring.grading", "graders")
-_TRAINING_CODE = (
-    "claimsuite.training",
-    "claimsuite.declare.rewards",
-    "algorithms.types",
-    *_SAMPLING_CODE,
-    *_GRADING_CODE,
-)
 # The problems that these select are hashed by content, and the reward with its code.
 _HASHED_APART = {"data", "questions", "clean", "validation", "reward"}
-
-_numerics = cache(source_fingerprint)
 
 
 @frozen
@@ -95,7 +85,7 @@ class RunSpec(_Spec):
             "instruction": fingerprint(self.instruction),
             "embedder": self.embedder,
             "seed": str(self.seed),
-            "claimsuite's code": _numerics(*_TRAINING_CODE),
+            "claimsuite's code": numerics.TRAINING.fingerprint,
         }
 
 
@@ -128,7 +118,7 @@ class SampleSpec(_Spec):
             "instruction": fingerprint(self.instruction),
             "sampling": repr((self.samples, float(self.temperature), float(self.top_p), self.max_new_tokens)),
             "seed": str(self.seed),
-            "claimsuite's code": _numerics(*_SAMPLING_CODE),
+            "claimsuite's code": numerics.SAMPLING.fingerprint,
         }
 
 
@@ -154,7 +144,7 @@ class GradeSpec(_Spec):
             "tolerance": repr(problems.tolerance),
             "grader": fingerprint(self.grader),
             "votes": repr(self.votes),
-            "claimsuite's code": _numerics(*_GRADING_CODE),
+            "claimsuite's code": numerics.GRADING.fingerprint,
         }
 
 

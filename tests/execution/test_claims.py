@@ -93,7 +93,7 @@ def test_an_edit_retrains_just_what_depends_on_it(mine, trained):
 
 def test_a_change_to_our_own_numerics_retrains_everything(trained, monkeypatch):
     from claimsuite.cache import sources
-    from claimsuite.planning import specs
+    from claimsuite.planning import numerics
 
     def with_edit(line):
         def read(module, file):
@@ -101,7 +101,7 @@ def test_a_change_to_our_own_numerics_retrains_everything(trained, monkeypatch):
 
         with monkeypatch.context() as patch:
             patch.setattr(sources, "read", lambda module, file, fresh=True: read(module, file))
-            patch.setattr(specs, "_numerics", cache(sources.source_fingerprint))
+            patch.setattr(numerics, "_source_fingerprint", cache(sources.source_fingerprint))
             return trained()
 
     trained()
