@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from claimsuite.errors import DeclarationError
+from claimsuite.models.logprobs import working_bytes
 
 Row = tuple[Sequence[int], Sequence[int]]  # a prompt's tokens and a completion's
 
@@ -33,11 +34,12 @@ def tokens_that_fit(
     layer_bytes = (20 * hidden + 4 * intermediate) * dtype.itemsize * (1 if native else 3)
     token_bytes = 8 * hidden * layers + 2 * layer_bytes if checkpointing else (layers + 1) * layer_bytes
     room = CPU_BYTES
-    if model.device.type == "cuda":
+    if model.device.type != "cpu":
         # Gradients and Adam's two moments; copies for the sampler, the reference and the forward pass.
         # All but the sampler's are shared out over the ranks.
         copy = dtype.itemsize * model.num_parameters()
         promised = copy + (12 * model.num_parameters(only_trainable=True) + 2 * copy) // ranks
+        promised += working_bytes(model.get_output_embeddings().weight, dtype)
         room = int(0.7 * (free_gpu_bytes(model.device) - promised))
     return min(MOST_TOKENS, max(FEWEST_TOKENS, room // token_bytes))
 

@@ -16,6 +16,11 @@ def chunks(tokens: int, vocabulary: int, device: torch.device) -> Iterator[slice
     return (slice(start, start + size) for start in range(0, tokens, size))
 
 
+def working_bytes(head_VH: Tensor, dtype: torch.dtype) -> int:
+    """What the backward pass holds for a moment on a GPU: a chunk, its gradient and the head's."""
+    return CHUNK_LOGITS["cuda"] * (4 + dtype.itemsize) + 4 * head_VH.numel() * head_VH.requires_grad
+
+
 def matmul32(a: Tensor, b: Tensor) -> Tensor:
     """A product in float32. Rounded to bfloat16, a logit of 20 would be off by up to 0.06."""
     if a.is_cuda and a.dtype != torch.float32:
@@ -41,6 +46,7 @@ class _TokenLogprobs(torch.autograd.Function):
             logits_CV = matmul32(states_NH[part], head_VH.T)
             chosen_N[part] = logits_CV.gather(1, targets_N[part, None])[:, 0] / temperature
             normaliser_N[part] = ops_for(head_VH.device).normaliser(logits_CV, temperature)
+            del logits_CV  # or two chunks would be held at once
         ctx.save_for_backward(states_NH, head_VH, targets_N, normaliser_N)
         ctx.temperature = temperature
         return chosen_N - normaliser_N
@@ -55,7 +61,9 @@ class _TokenLogprobs(torch.autograd.Function):
             grad_CV = ops_for(head_VH.device).logit_gradient(
                 logits_CV, normaliser_N[part], targets_N[part], grad_N[part], ctx.temperature, head_VH.dtype
             )
+            del logits_CV
             grad_states_NH[part] = grad_CV @ head_VH
             if grad_head_VH is not None:
                 grad_head_VH += matmul32(grad_CV.T, states_NH[part])
+            del grad_CV
         return grad_states_NH, grad_head_VH, None, None

@@ -30,12 +30,12 @@ _source_fingerprint = cache(source_fingerprint)
 # After an edit, tests/cache/test_upgrade.py gives the new `source`.
 SAMPLING = Numerics(
     ("claimsuite.models", "claimsuite.sampling", "claimsuite.scoring.sampling"),
-    source="35f985d1988ff6f81a4be360babe07b9",
+    source="7185e03bd34bacb50cf971e690ce2fa4",
     results="35f985d1988ff6f81a4be360babe07b9",
 )
 GRADING = Numerics(
     ("claimsuite.scoring.grading", "graders"),
-    source="170088fe01b1c00d6783e7a99819a211",
+    source="6eed1df31ecd950a7380a982110103d4",
     results="170088fe01b1c00d6783e7a99819a211",
 )
 TRAINING = Numerics(
@@ -46,6 +46,6 @@ TRAINING = Numerics(
         *SAMPLING.modules,
         *GRADING.modules,
     ),
-    source="6bd4477893488230e6e1c97d9d2bfc19",
+    source="2d9102de8f97ee4669e53c4189bbbfe6",
     results="6bd4477893488230e6e1c97d9d2bfc19",
 )

@@ -13,8 +13,8 @@ from claimsuite.declare import validation as valid
 from claimsuite.declare.claim import MAX_SEEDS
 from claimsuite.declare.scale import Evaluation, Model, Scale, Training
 from claimsuite.errors import DeclarationError, unknown
+from claimsuite.sampling import SAMPLERS
 
-SAMPLERS = ("native", "vllm")
 TRACKERS = ("tensorboard", "trackio", "wandb")
 _PARTS: dict[str, type] = {"model": Model, "train": Training, "test": Evaluation}
 _SETTINGS = (

@@ -27,7 +27,7 @@ BATCH_SIZES = (16, 32, 64, 128, 256, 512, 1024)
 MOST_LOGITS = 2**26
 PREFILL_TOKENS = 8192
 FREE_SHARE = 0.7  # of the free memory, the most that the cache takes
-KEPT_SHARE = 1 / 16  # of the GPU's memory, the largest cache that is kept between calls
+KEPT_SHARE = 1 / 16  # of the free memory, the largest cache that is kept between calls
 
 
 class Engine:
@@ -47,7 +47,7 @@ class Engine:
         """How many of the `wanted` tokens a cache could hold."""
         if wanted > self._cache.shape[3]:
             self._allocate(0)
-            free = FREE_SHARE * free_gpu_bytes(self._device) if self._device.type == "cuda" else CPU_BYTES
+            free = FREE_SHARE * free_gpu_bytes(self._device) if self._cache.is_cuda else CPU_BYTES
             return min(wanted, int(free // self._token_bytes))
         return wanted
 
@@ -57,7 +57,7 @@ class Engine:
 
     def release(self) -> None:
         """Give a large cache back to the driver: left with torch, its block would be split up for good."""
-        if self._cache.is_cuda and self._cache.nbytes > KEPT_SHARE * torch.cuda.mem_get_info(self._device)[1]:
+        if self._cache.is_cuda and self._cache.nbytes > KEPT_SHARE * free_gpu_bytes(self._device):
             self._allocate(0)
             torch.cuda.empty_cache()
 
@@ -68,8 +68,8 @@ class Engine:
         for first in range(0, len(prompts), together):
             self._prefill(prompts[first : first + together])
 
-    def burst(self, state_5L: np.ndarray, uniforms_KL: np.ndarray, settings: Settings) -> list[np.ndarray]:
-        """K steps for L rows: their tokens, log-probs and entropies, each (K, L)."""
+    def launch(self, state_5L: np.ndarray, uniforms_KL: np.ndarray, settings: Settings) -> Tensor:
+        """Start K steps for L rows, which will fill in their tokens, log-probs and entropies, (K, 3, L)."""
         live = state_5L.shape[1]
         rows = next(size for size in BATCH_SIZES if size >= live)
         if self._fused and self._cache.is_cuda and rows not in self.graphs:
@@ -86,8 +86,11 @@ class Engine:
             else:
                 logits_RV = self._step(rows)
             self._draw(logits_RV[:live], uniforms_L, settings, drawn_3L)
-        tokens_KL, *rest = drawn_K3L.cpu().numpy().swapaxes(0, 1)
-        return [tokens_KL.astype(np.int64), *rest]
+        return drawn_K3L
+
+    def busy(self) -> bool:
+        """Whether the device is still at the steps that were launched."""
+        return self._cache.is_cuda and not torch.cuda.current_stream(self._device).query()
 
     def _allocate(self, tokens: int) -> None:
         size = self._shape.layers, 2, self._shape.kv_heads, tokens, self._shape.head_dim

@@ -12,7 +12,7 @@ from claimsuite.sampling.engine import Engine
 from claimsuite.sampling.forking import ForkingDecoder
 from claimsuite.sampling.general import GeneralStepper
 from claimsuite.sampling.slots import SlotDecoder
-from claimsuite.sampling.types import Completion, Prompt, Settings
+from claimsuite.sampling.types import Completion, Meanwhile, Prompt, Settings
 
 __all__ = ["NativeSampler"]
 
@@ -50,9 +50,16 @@ class NativeSampler:
 
     @torch.no_grad()
     def sample(
-        self, prompts: Sequence[Prompt], *, temperature: float, max_new_tokens: int, top_p: float = 1.0
+        self,
+        prompts: Sequence[Prompt],
+        *,
+        temperature: float,
+        max_new_tokens: int,
+        top_p: float = 1.0,
+        meanwhile: Meanwhile | None = None,
     ) -> list[list[Completion]]:
-        return self._decoder.decode(prompts, Settings(temperature, max_new_tokens, top_p, self._stop_ids))
+        settings = Settings(temperature, max_new_tokens, top_p, self._stop_ids, meanwhile)
+        return self._decoder.decode(prompts, settings)
 
     def close(self) -> None:
         vars(self).pop("_decoder", None)

@@ -1,9 +1,11 @@
 """Decoding in slots that are refilled as sequences end, which keeps a GPU's batch full.
 
 The engine runs a burst of steps without the host. Between bursts the host reads the tokens, retires what has
-stopped and admits what is waiting. What a sequence draws after its stop token is thrown away.
+stopped and admits what is waiting. During a burst it is free to grade what was retired. What a sequence draws
+after its stop token is thrown away.
 """
 
+from collections import deque
 from collections.abc import Sequence
 from itertools import islice
 
@@ -22,7 +24,7 @@ class SlotDecoder:
         self._engine = engine
 
     def decode(self, prompts: Sequence[Prompt], settings: Settings) -> list[list[Completion]]:
-        wanted = [prompt for prompt in prompts if prompt.keys]
+        wanted = {index: prompt for index, prompt in enumerate(prompts) if prompt.keys}
         try:
             done = iter(_Schedule(self._engine, wanted, settings).run() if wanted else ())
         finally:
@@ -37,7 +39,8 @@ class _Schedule:
     once for all its samples, less its last token, which each sample decodes as its own first step.
     """
 
-    def __init__(self, engine: Engine, prompts: list[Prompt], settings: Settings) -> None:
+    def __init__(self, engine: Engine, wanted: dict[int, Prompt], settings: Settings) -> None:
+        self._index_P, prompts = list(wanted), list(wanted.values())
         self._engine, self._prompts, self._settings = engine, prompts, settings
         self._unfinished_P = np.array([len(prompt.keys) for prompt in prompts])
         self._prompt_S = np.arange(len(prompts)).repeat(self._unfinished_P)
@@ -48,6 +51,7 @@ class _Schedule:
         self._start_P = np.zeros(len(prompts), np.int64)
         self._prefilled = self._admitted = 0  # prompts and samples are taken in order
         self._done: dict[int, Completion] = {}
+        self._unseen: deque[int] = deque()  # samples that are done, and not yet shown to `meanwhile`
 
         place, slot = int(self._kept_P.max()), settings.max_new_tokens + BURST
         slots, places = self._sizes(place, slot)
@@ -114,7 +118,10 @@ class _Schedule:
         prompt = self._start_P[prompts_L], self._kept_P[prompts_L]
         state_5L = np.stack([self._next_R[live_L], *prompt, self._start_R[live_L], lengths_L])
 
-        tokens_KL, logprobs_KL, entropies_KL = self._engine.burst(state_5L, uniforms_KL, self._settings)
+        drawn_K3L = self._engine.launch(state_5L, uniforms_KL, self._settings)
+        self._use_the_wait()
+        tokens_KL, logprobs_KL, entropies_KL = drawn_K3L.cpu().numpy().swapaxes(0, 1)
+        tokens_KL = tokens_KL.astype(np.int64)
         self._tokens_RT[live_L, columns_KL] = tokens_KL
         self._logprobs_RT[live_L, columns_KL] = logprobs_KL
         self._entropies_RT[live_L, columns_KL] = entropies_KL
@@ -125,6 +132,12 @@ class _Schedule:
         if ended_L.any():
             self._retire(live_L[ended_L])
 
+    def _use_the_wait(self) -> None:
+        """No thread does this, since a user's grader may set a signal alarm, as math-verify does."""
+        while self._settings.meanwhile and self._unseen and self._engine.busy():
+            sample = self._unseen.popleft()
+            self._settings.meanwhile(self._index_P[self._prompt_S[sample]], self._done[sample])
+
     def _retire(self, slots: np.ndarray) -> None:
         lengths = self._length_R[slots]
         entropies = self._entropies_RT[slots].cumsum(1)[np.arange(len(slots)), lengths - 1]
@@ -133,6 +146,7 @@ class _Schedule:
         )
         for sample, completion in zip(self._sample_R[slots].tolist(), ended, strict=True):
             self._done[sample], prompt = completion, self._prompt_S[sample]
+            self._unseen.append(sample)
             self._unfinished_P[prompt] -= 1
             if not self._unfinished_P[prompt]:
                 self._free_places.append(self._start_P[prompt])

@@ -1,6 +1,6 @@
 """What a sampler takes and returns."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from math import inf
 from typing import Protocol
 
@@ -9,7 +9,7 @@ from attrs import cmp_using, field, frozen
 
 from claimsuite.errors import DataError, DeclarationError
 
-__all__ = ["Completion", "Prompt", "Sampler", "Settings"]
+__all__ = ["Completion", "Meanwhile", "Prompt", "Sampler", "Settings"]
 
 
 def _integers(values: Iterable[int]) -> tuple[int, ...]:
@@ -39,12 +39,20 @@ class Completion:
     truncated: bool
 
 
+Meanwhile = Callable[[int, Completion], object]
+"""Work for the host while the device samples, given a finished completion and its prompt's index.
+
+A sampler calls it only when the host would otherwise wait, so it may see some completions or none.
+"""
+
+
 @frozen
 class Settings:
     temperature: float
     max_new_tokens: int
     top_p: float
     stop_ids: tuple[int, ...]
+    meanwhile: Meanwhile | None = None
 
     def __attrs_post_init__(self) -> None:
         if not 0 < self.temperature < inf:
@@ -63,7 +71,13 @@ class Sampler(Protocol):
         """Take up the policy's current weights, or the base model's."""
 
     def sample(
-        self, prompts: Sequence[Prompt], *, temperature: float, max_new_tokens: int, top_p: float = 1.0
+        self,
+        prompts: Sequence[Prompt],
+        *,
+        temperature: float,
+        max_new_tokens: int,
+        top_p: float = 1.0,
+        meanwhile: Meanwhile | None = None,
     ) -> list[list[Completion]]:
         """For each prompt, one completion for each of its keys."""
 

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -16,7 +17,7 @@ from torch import Tensor
 from claimsuite.errors import DataError, DeclarationError
 from claimsuite.models.batching import free_gpu_bytes
 from claimsuite.models.policy import Policy
-from claimsuite.sampling.types import Completion, Prompt, Settings
+from claimsuite.sampling.types import Completion, Meanwhile, Prompt, Settings
 
 __all__ = ["VllmSampler"]
 
@@ -47,7 +48,8 @@ class VllmSampler:
         self._vllm = _import_vllm(policy.device)
         self.description = f"vLLM {self._vllm.__version__}"
         self._sleeps = policy.device.type == "cuda"
-        self._llm = self._vllm.LLM(policy.path, **_engine_options(policy, self._vllm))
+        with _llvmlite_hidden():
+            self._llm = self._vllm.LLM(policy.path, **_engine_options(policy, self._vllm))
         self.sync()
         if self._sleeps:
             self._llm.sleep(level=2)
@@ -57,7 +59,13 @@ class VllmSampler:
         self._reference, self._stale = reference, True
 
     def sample(
-        self, prompts: Sequence[Prompt], *, temperature: float, max_new_tokens: int, top_p: float = 1.0
+        self,
+        prompts: Sequence[Prompt],
+        *,
+        temperature: float,
+        max_new_tokens: int,
+        top_p: float = 1.0,
+        meanwhile: Meanwhile | None = None,
     ) -> list[list[Completion]]:
         settings = Settings(temperature, max_new_tokens, top_p, self._stop_ids)
         self._check(prompts, settings)
@@ -151,6 +159,19 @@ def _repack_head(model: Any) -> None:
     for layer in model.modules():
         if isinstance(layer, VocabParallelEmbedding):
             layer.quant_method.process_weights_after_loading(layer)
+
+
+@contextmanager
+def _llvmlite_hidden() -> Iterator[None]:
+    """As a CPU engine starts, `_rebind_kernels` in vLLM 0.32 reads `vars` of every module's every global.
+
+    Under numba, llvmlite has one that answers any attribute, `__dict__` too, with a C function.
+    """
+    hidden = {name: sys.modules.pop(name) for name in sys.modules.keys() & {"llvmlite.binding.ffi"}}
+    try:
+        yield
+    finally:
+        sys.modules.update(hidden)
 
 
 def _import_vllm(device: torch.device) -> Any:

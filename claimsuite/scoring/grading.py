@@ -1,28 +1,42 @@
 """The grading stage: stored samples against the gold answers."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
 import graders
 from claimsuite.declare.rewards import Grader, grader_function
 
+if TYPE_CHECKING:
+    from claimsuite.models.chat import Chat
+    from claimsuite.sampling import Completion, Meanwhile
+
 ABSTAINS = -1
 
 
 class Marker:
-    """A grader with a data set's tolerance. It remembers recent grades, since samples often repeat."""
+    """A grader with a data set's tolerance. It remembers every grade, so it serves one step or one set."""
 
     def __init__(self, grader: Grader, tolerance: float | None) -> None:
         self._grader, self._tolerance = grader_function(grader), tolerance
-        self._remembered = lru_cache(maxsize=256)(self._grade)
+        self._grades: dict[tuple[str, str, bool], graders.Grade] = {}
 
     def __call__(self, completion: str, gold: str, truncated: bool) -> graders.Grade:
-        return self._remembered(completion, gold, truncated)
+        if (key := (completion, gold, truncated)) not in self._grades:
+            self._grades[key] = self._grader(completion, gold, tolerance=self._tolerance, truncated=truncated)
+        return self._grades[key]
 
-    def _grade(self, completion: str, gold: str, truncated: bool) -> graders.Grade:
-        return self._grader(completion, gold, tolerance=self._tolerance, truncated=truncated)
+    def ahead(self, chat: "Chat", golds: Sequence[str]) -> "Meanwhile":
+        """Lets a sampler have answers graded while it draws the rest. `golds` has one for each prompt."""
+
+        def grade(prompt: int, completion: "Completion") -> None:
+            # The error comes again when the grade is asked for, by when the samples are safe.
+            with suppress(Exception):
+                self(chat.decode([completion.ids])[0], golds[prompt], completion.truncated)
+
+        return grade
 
     def all(self, samples: pa.Table, golds: Sequence[str]) -> list[graders.Grade]:
         columns = samples.to_pydict()

@@ -8,11 +8,12 @@ import pyarrow as pa
 
 if TYPE_CHECKING:
     from claimsuite.planning.specs import SampleSpec
+    from claimsuite.scoring.grading import Marker
     from claimsuite.training.runtime import Runtime
 
 
-def draw(runtime: Runtime, spec: SampleSpec) -> pa.Table:
-    """A row for each sample, question by question.
+def draw(runtime: Runtime, spec: SampleSpec, marker: Marker | None = None) -> pa.Table:
+    """A row for each sample, question by question. The `marker` that will grade them may begin at once.
 
     The draws follow from the seed and the question alone. Two arms at one seed thus meet the same chance,
     which takes sampling noise out of their difference.
@@ -29,7 +30,11 @@ def draw(runtime: Runtime, spec: SampleSpec) -> pa.Table:
         for question, ids in zip(questions, encoded, strict=True)
     ]
     groups = runtime.sample(
-        prompts, temperature=spec.temperature or 1.0, top_p=spec.top_p, max_new_tokens=spec.max_new_tokens
+        prompts,
+        temperature=spec.temperature or 1.0,
+        top_p=spec.top_p,
+        max_new_tokens=spec.max_new_tokens,
+        meanwhile=marker.ahead(runtime.chat, spec.problems.golds) if marker else None,
     )
     completions = [completion for group in groups for completion in group]
     distinct = list(dict.fromkeys(completion.ids for completion in completions))

@@ -73,7 +73,8 @@ class Worker:
         for spec in specs:
             if execution.stop_requested():
                 raise execution.Stopped(f"Stopped before sampling {spec.label}.")
-            self._grade(spec, self._sample(spec.samples, run))
+            marker = Marker(spec.grader, spec.samples.problems.tolerance)
+            self._grade(spec, self._sample(spec.samples, run, marker), marker)
         return trained
 
     def _has(self, spec: SampleSpec) -> bool:
@@ -107,7 +108,7 @@ class Worker:
         self.cache.checkpoints(spec.key).clear()
         return entry, trained
 
-    def _sample(self, spec: SampleSpec, run: Entry | None) -> Entry:
+    def _sample(self, spec: SampleSpec, run: Entry | None, marker: Marker) -> Entry:
         def build(folder: Path) -> dict[str, Any]:
             from claimsuite.training.runtime import runtime_for
 
@@ -117,17 +118,15 @@ class Worker:
                 )
             runtime = runtime_for(spec.engine)
             runtime.take_up(run)
-            pq.write_table(draw(runtime, spec), folder / SAMPLES_FILE, compression="zstd")
+            pq.write_table(draw(runtime, spec, marker), folder / SAMPLES_FILE, compression="zstd")
             return {"sampler": runtime.sampler.description}
 
         return self._ensure(spec, build)[0]
 
-    def _grade(self, spec: GradeSpec, samples: Entry) -> None:
+    def _grade(self, spec: GradeSpec, samples: Entry, marker: Marker) -> None:
         def build(folder: Path) -> dict[str, Any]:
-            problems, table = spec.samples.problems, pq.ParquetFile(samples.path / SAMPLES_FILE).read()
-            graded = grade_table(
-                table, problems.golds, Marker(spec.grader, problems.tolerance), votes=spec.votes
-            )
+            table = pq.ParquetFile(samples.path / SAMPLES_FILE).read()
+            graded = grade_table(table, spec.samples.problems.golds, marker, votes=spec.votes)
             pq.write_table(graded, folder / GRADES_FILE, compression="zstd")
             return {}
 

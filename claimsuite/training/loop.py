@@ -61,10 +61,9 @@ class Run:
         """Add a point to the learning curve. Every point has the same draws, which steadies the curve."""
         spec, training, problems = self.spec, self.spec.training, self.spec.curve_problems
         sampling = (training.curve_samples, training.temperature, 1.0, training.max_new_tokens)
-        drawn = draw(
-            self.runtime, SampleSpec(spec.engine, None, problems, spec.instruction, *sampling, spec.seed)
-        )
-        grades = Marker(training.reward.grader, problems.tolerance).all(drawn, problems.golds)
+        samples = SampleSpec(spec.engine, None, problems, spec.instruction, *sampling, spec.seed)
+        marker = Marker(training.reward.grader, problems.tolerance)
+        grades = marker.all(draw(self.runtime, samples, marker), problems.golds)
         correct_QN = np.reshape([grade.correct for grade in grades], (len(problems), -1))
         rollouts = sum(step.counts.get("rollouts", 0) for step in self.log.steps)
         self.log.curve.append(CurvePoint(self.next_step - 1, int(rollouts), correct_QN.mean(axis=1).tolist()))

@@ -14,7 +14,7 @@ from claimsuite.errors import RunError
 from claimsuite.models.chat import Chat
 from claimsuite.models.policy import Policy
 from claimsuite.planning.specs import Engine
-from claimsuite.sampling import Completion, Prompt, Sampler, make_sampler
+from claimsuite.sampling import Completion, Meanwhile, Prompt, Sampler, make_sampler
 
 
 class DivergedError(RunError):
@@ -57,13 +57,14 @@ class Runtime:
         max_new_tokens: int,
         top_p: float = 1.0,
         base: bool = False,
+        meanwhile: Meanwhile | None = None,
     ) -> list[list[Completion]]:
         wanted = "base" if base else "policy"
         if self._sampler_holds != wanted:
             self.sampler.sync(reference=base)
             self._sampler_holds = wanted
         groups = self.sampler.sample(
-            prompts, temperature=temperature, max_new_tokens=max_new_tokens, top_p=top_p
+            prompts, temperature=temperature, max_new_tokens=max_new_tokens, top_p=top_p, meanwhile=meanwhile
         )
         if any(np.isnan(group[0].logprobs).any() for group in groups):
             raise DivergedError("The model gives NaN log-probabilities.")

@@ -30,7 +30,6 @@ class RunTrainer:
 
     def __init__(self, spec: RunSpec, runtime: Runtime, learner: Learner, cache: Cache) -> None:
         self._spec, self._runtime, self._learner, self._cache = spec, runtime, learner, cache
-        self._marker = Marker(spec.training.reward.grader, spec.problems.tolerance)
         self._neighbours: dict[tuple[int, str], NDArray[np.int64]] = {}
         self._orders: dict[int, NDArray[np.int64]] = {}
         self.training_set = [
@@ -46,6 +45,7 @@ class RunTrainer:
     def begin(self, step: int) -> None:
         """Step 0 is the method's preparation."""
         self._step = step
+        self._marker = Marker(self._spec.training.reward.grader, self._spec.problems.tolerance)
         self._sampled: Counter[int] = Counter()
         self._paid: dict[int, list[float]] = {}
         self._spare_rng = np.random.default_rng([self._spec.seed, _MORE_PROBLEMS, step])
@@ -90,8 +90,13 @@ class RunTrainer:
             Prompt(ids, self._next_keys(request), greedy=request.greedy)
             for request, ids in zip(requests, chat.encode_prompts(messages), strict=True)
         ]
+        golds = [self._spec.problems.golds[request.problem.index] for request in requests]
         sampled = self._runtime.sample(
-            prompts, temperature=training.temperature, max_new_tokens=training.max_new_tokens, base=base
+            prompts,
+            temperature=training.temperature,
+            max_new_tokens=training.max_new_tokens,
+            base=base,
+            meanwhile=self._marker.ahead(chat, golds),
         )
         texts = iter(chat.decode([completion.ids for group in sampled for completion in group]))
         return [

@@ -113,6 +113,17 @@ def test_slots_are_refilled_when_memory_is_short_and_give_the_same_completions(
             decoder.decode(prompts(), Settings(0.8, 1000, 1.0, STOP_IDS))
 
 
+def test_work_done_meanwhile_is_told_whose_completion_it_has(model_path, monkeypatch):
+    decoder = SlotDecoder(engine.Engine(Snapshot(Policy(model_path("qwen3")).weights())))
+    monkeypatch.setattr(engine.Engine, "busy", lambda self: True)
+    seen = []
+    settings = Settings(0.8, 60, 1.0, STOP_IDS, meanwhile=lambda *shown: seen.append(shown))
+    with torch.no_grad():
+        groups = decoder.decode([Prompt((3,), ()), *prompts()], settings)
+    assert len({prompt for prompt, _ in seen}) > 1
+    assert all(completion in groups[prompt] for prompt, completion in seen)
+
+
 def test_a_completion_ends_at_its_first_stop_token_or_is_truncated(sampler):
     (group,) = sample(sampler, [Prompt((9,), sample_keys(0, n=200))], temperature=2.0)
     assert {each.ids[-1] for each in group if not each.truncated} == set(STOP_IDS)

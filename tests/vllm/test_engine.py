@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from importlib import import_module
 from importlib.util import find_spec
 
 import numpy as np
@@ -154,6 +155,7 @@ def test_what_vllm_would_change_in_silence_is_refused(begin):
 @needs_vllm
 def test_lora_is_merged_into_a_second_engine_in_the_same_process(begin):
     first = begin(GRPO()).runtime
+    import_module("numba")  # as any earlier run does, whatever the order of these tests
     run = begin(GRPO(), lora_rank=4)
     assert runtime_for(run.spec.engine) is not first
     for _ in range(3):

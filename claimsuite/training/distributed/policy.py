@@ -14,7 +14,7 @@ from claimsuite.models.loading import pretrained
 from claimsuite.models.policy import TokenScores
 from claimsuite.models.weights import why_not_native
 from claimsuite.planning.specs import Engine
-from claimsuite.sampling import Completion, Prompt
+from claimsuite.sampling import Completion, Meanwhile, Prompt
 from claimsuite.training.distributed.ranks import Ranks
 from claimsuite.training.distributed.shard import Shard
 
@@ -96,7 +96,13 @@ class ShardedSampler:
         self._ranks.all("sync", reference)
 
     def sample(
-        self, prompts: Sequence[Prompt], *, temperature: float, max_new_tokens: int, top_p: float = 1.0
+        self,
+        prompts: Sequence[Prompt],
+        *,
+        temperature: float,
+        max_new_tokens: int,
+        top_p: float = 1.0,
+        meanwhile: Meanwhile | None = None,
     ) -> list[list[Completion]]:
         count = self._ranks.count
         settings = {"temperature": temperature, "max_new_tokens": max_new_tokens, "top_p": top_p}
