@@ -13,7 +13,7 @@ from transformers import AutoModelForCausalLM
 
 from claimsuite.errors import DataError, DeclarationError, RunError, unknown
 from claimsuite.models import general, lora
-from claimsuite.models.batching import Row, split_rows, tokens_that_fit
+from claimsuite.models.batching import FEWEST_TOKENS, Row, split_rows, tokens_that_fit
 from claimsuite.models.loading import no_progress_bars, pretrained
 from claimsuite.models.logprobs import token_logprobs
 from claimsuite.models.native import tree_states
@@ -113,6 +113,14 @@ class Policy:
     def micro_batches(self, rows: Sequence[Row], together: int = 1) -> list[list[int]]:
         """Row indices for each call of `score`. Runs of `together` rows stay adjacent."""
         return split_rows(rows, together, self.micro_batch_tokens, packed=self.native)
+
+    def halve_micro_batches(self) -> bool:
+        """False if they are as small as they go."""
+        before, self.micro_batch_tokens = (
+            self.micro_batch_tokens,
+            max(FEWEST_TOKENS, self.micro_batch_tokens // 2),
+        )
+        return self.micro_batch_tokens < before
 
     def score(
         self, rows: Sequence[Row], *, temperature: float, reference: bool = False, hidden: bool = False

@@ -30,7 +30,7 @@ _source_fingerprint = cache(source_fingerprint)
 # After an edit, tests/cache/test_upgrade.py gives the new `source`.
 SAMPLING = Numerics(
     ("claimsuite.models", "claimsuite.sampling", "claimsuite.scoring.sampling"),
-    source="7185e03bd34bacb50cf971e690ce2fa4",
+    source="aef2a1192343c8db0193cb6c2f30dcec",
     results="35f985d1988ff6f81a4be360babe07b9",
 )
 GRADING = Numerics(
@@ -46,6 +46,6 @@ TRAINING = Numerics(
         *SAMPLING.modules,
         *GRADING.modules,
     ),
-    source="2d9102de8f97ee4669e53c4189bbbfe6",
+    source="3176c2a242a0b50d7c76c805401cbd0f",
     results="6bd4477893488230e6e1c97d9d2bfc19",
 )

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from attrs import asdict, define, field
 
+from algorithms.types import Log
+
 FILE = "log.json"
 
 
@@ -27,6 +29,12 @@ class StepLog:
             tally[0] += float(total)
             tally[1] += float(count)
 
+    def add_to(self, log: Log) -> None:
+        for name, amount in self.counts.items():
+            log.count(name, amount)
+        for name, (total, count) in self.means.items():
+            log.mean(name, total, count)
+
     def values(self) -> dict[str, float]:
         return {**self.counts, **{name: total / count for name, (total, count) in self.means.items()}}
 
@@ -34,10 +42,7 @@ class StepLog:
 def merged(steps: Sequence[StepLog]) -> StepLog:
     whole = StepLog()
     for step in steps:
-        for name, amount in step.counts.items():
-            whole.count(name, amount)
-        for name, (total, count) in step.means.items():
-            whole.mean(name, total, count)
+        step.add_to(whole)
     return whole
 
 

@@ -3,9 +3,10 @@
 Array names end in their axes: B rollouts, T completion tokens.
 """
 
+import logging
 import math
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -15,13 +16,17 @@ from torch import Tensor
 from algorithms import Method
 from algorithms.types import Batch, Floats, Log, Rollout, Scored, Target, Trainer
 from claimsuite.declare.scale import Training
+from claimsuite.errors import RunError
 from claimsuite.planning.specs import RunSpec
+from claimsuite.training.log import StepLog
 from claimsuite.training.runtime import DivergedError, Runtime
 
 MAX_CORRECTION = 2.0
 """The cap on the importance weight that corrects for the gap between the sampler and the trainer."""
 SAME_POLICY = 1e-4
 """A log-ratio below this is rounding, not a change of policy."""
+
+_T = TypeVar("_T")
 
 
 class Learner:
@@ -39,8 +44,11 @@ class Learner:
             [{"params": list(self.parameters.values())}], weight_decay=spec.training.weight_decay, fused=True
         )
 
-    @torch.no_grad()
     def score(self, rollouts: Sequence[Rollout], *, reference: bool = False) -> list[Scored]:
+        return self._within_memory(lambda: self._score(rollouts, reference))
+
+    @torch.no_grad()
+    def _score(self, rollouts: Sequence[Rollout], reference: bool) -> list[Scored]:
         scored: dict[int, Scored] = {}
         for indices in self._micro_batches(rollouts):
             logprobs_BT, values_BT = self._forward(
@@ -69,13 +77,35 @@ class Learner:
             self._step(trainer.log)
 
     def accumulate(self, targets: list[Target], old: dict[Rollout, Floats] | None, log: Log) -> None:
-        """Add a mini-batch's gradient to the parameters. With no `old` log-probs it is on-policy."""
+        """Give the parameters a mini-batch's gradient. With no `old` log-probs it is on-policy."""
         active = self._active(targets)
         log.count("trained_rollouts", len(active))
         totals = {"rollouts": len(targets), "tokens": sum(target.rollout.length for target in targets)}
-        for indices in self._micro_batches([target.rollout for target in active], self._method.together):
-            loss = self._method.loss(self._batch([active[index] for index in indices], old, log, totals))
-            self._accelerator.backward(loss)
+
+        def attempt() -> StepLog:
+            self.optimizer.zero_grad()
+            counters = StepLog()  # apart, so that an attempt which fails counts nothing
+            for indices in self._micro_batches([target.rollout for target in active], self._method.together):
+                batch = self._batch([active[index] for index in indices], old, counters, totals)
+                self._accelerator.backward(self._method.loss(batch))
+            return counters
+
+        self._within_memory(attempt).add_to(log)
+
+    def _within_memory(self, attempt: Callable[[], _T]) -> _T:
+        """The micro-batches' size is an estimate, and another process may have come to the GPU since."""
+        while True:
+            try:
+                return attempt()
+            except torch.OutOfMemoryError as error:
+                if not self._policy.halve_micro_batches():
+                    raise RunError(
+                        "The GPU has no room to train even on one rollout at a time. Set the model's "
+                        f"checkpointing=True or a lora_rank, lower max_new_tokens, or free the GPU. {error}"
+                    ) from error
+            logging.getLogger(__name__).warning(
+                "Out of memory. Trying micro-batches of %d tokens.", self._policy.micro_batch_tokens
+            )
 
     def _step(self, log: Log) -> None:
         for parameter in self.parameters.values():

@@ -1,3 +1,5 @@
+from itertools import count
+
 import numpy as np
 import pytest
 import torch
@@ -93,6 +95,41 @@ def test_the_gradient_does_not_depend_on_padding_or_the_micro_batch_size(start_r
         ],
     )
     assert (gradient(run, targets) - whole).norm() < 1e-4 * whole.norm()
+
+
+def run_out_of_memory(monkeypatch, policy, *, above):
+    """Like a GPU that fails midway: the first micro-batch always fits."""
+    score, calls = policy.score, count()
+
+    def limited(rows, **options):
+        if next(calls) > 1 and sum(len(completion) for _, completion in rows) > above:
+            raise torch.OutOfMemoryError("CUDA out of memory.")
+        return score(rows, **options)
+
+    monkeypatch.setattr(policy, "micro_batch_tokens", 1024)
+    monkeypatch.setattr(policy, "score", limited)
+
+
+@pytest.mark.parametrize("name", ["GRPO", "PPO"])
+def test_running_out_of_memory_shrinks_the_micro_batches_and_changes_no_result(start_run, monkeypatch, name):
+    run = start_run(getattr(algorithms, name)())
+    targets, results = first_targets(run), []
+    for short_of_memory in (False, True):
+        if short_of_memory:
+            run_out_of_memory(monkeypatch, run.runtime.policy, above=300)
+        run.trainer.begin(1)
+        results.append((gradient(run, 3 * targets), run.trainer.log.values()))
+    (whole, counters), (pieced, counters_again) = results
+    assert run.runtime.policy.micro_batch_tokens == 256
+    assert (pieced - whole).norm() < 1e-4 * whole.norm()
+    assert counters_again == pytest.approx(counters, rel=1e-4, abs=1e-6)
+
+
+def test_no_memory_for_one_rollout_is_an_error_that_says_what_to_change(start_run, monkeypatch):
+    run = start_run(GRPO())
+    run_out_of_memory(monkeypatch, run.runtime.policy, above=0)
+    with pytest.raises(RunError, match="checkpointing=True"):
+        run.advance()
 
 
 def test_skipping_rollouts_without_an_advantage_leaves_the_gradient_as_it_was(start_run, monkeypatch):

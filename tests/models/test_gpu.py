@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+from algorithms import GRPO
 from claimsuite.models.policy import Policy
 from claimsuite.sampling import Prompt, engine, make_sampler
 from claimsuite.sampling.keys import sample_keys
@@ -56,6 +57,41 @@ def test_wide_heads_a_large_vocabulary_and_long_rows_agree_with_the_cpu(
     batch = prompts(2, samples, longest=400)
     groups = sampler.sample(batch, temperature=1.0, max_new_tokens=300)
     assert gaps(Policy(model_path("wide")), batch, [group[:3] for group in groups]).mean() < tolerance
+
+
+def test_the_host_works_while_a_burst_runs_and_the_samples_are_the_same(model_path):
+    sampler = make_sampler("native", Policy(model_path("wide"), device="cuda"), range(60))
+    batch, seen = prompts(64, 16, longest=400), []
+    options = {"temperature": 1.0, "max_new_tokens": 300}
+    alone = sampler.sample(batch, **options)
+    groups = sampler.sample(batch, **options, meanwhile=lambda *shown: seen.append(shown))
+    assert groups == alone
+    assert seen
+    assert all(completion in groups[prompt] for prompt, completion in seen)
+
+
+def test_micro_batches_that_are_too_large_for_the_memory_are_halved(start_run, brief, monkeypatch):
+    run = start_run(GRPO(), brief.with_training(prompts=48, updates=1), device="cuda")
+    run.advance()
+    run.trainer.begin(2)
+    groups = run.spec.method.targets(run.spec.method.collect(run.trainer), run.trainer)
+    targets, policy = [target for group in groups for target in group], run.runtime.policy
+    monkeypatch.setattr(policy, "micro_batch_tokens", 16_384)
+    torch.cuda.empty_cache()
+    torch.cuda.reset_peak_memory_stats()
+    held = torch.cuda.memory_reserved()
+    run.learner.accumulate(targets, None, run.trainer.log)
+    whole = [weight.grad.cpu() for weight in policy.trainable().values()]
+    cap = (held + torch.cuda.max_memory_reserved()) / 2
+    torch.cuda.empty_cache()
+    torch.cuda.set_per_process_memory_fraction(cap / torch.cuda.mem_get_info()[1])
+    try:
+        run.learner.accumulate(targets, None, run.trainer.log)
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+    assert policy.micro_batch_tokens < 16_384
+    for before, weight in zip(whole, policy.trainable().values(), strict=True):
+        assert (weight.grad.cpu() - before).norm() < 1e-3 * before.norm()
 
 
 def test_a_key_draws_the_same_token_as_on_the_cpu_from_a_large_vocabulary(model_path):
