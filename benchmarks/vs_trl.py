@@ -190,7 +190,7 @@ def run_trl(setup: Setup, steps: int, seed: int, setting: str, evaluate: bool) -
     trainer = trl.GRPOTrainer(
         str(spec.engine.weights.folder),
         reward,
-        trl.GRPOConfig(**trl_config(setup, training, seed) | TRL_SETTINGS[setting]),
+        trl.GRPOConfig(**trl_config(setup, training, seed, setting)),
         datasets.Dataset.from_dict({"prompt": prompts, "gold": list(problems.golds)}),
         processing_class=tokenizer,
         callbacks=[Steps()],
@@ -206,15 +206,19 @@ def run_trl(setup: Setup, steps: int, seed: int, setting: str, evaluate: bool) -
     return row | accuracy(plan, seed, dict(trainer.model.named_parameters()))
 
 
-def trl_config(setup: Setup, training: Training, seed: int) -> dict[str, Any]:
+def trl_config(setup: Setup, training: Training, seed: int, setting: str) -> dict[str, Any]:
     mini_batch = training.prompts * training.group_size // training.updates
     accumulation = 4 if setup.device == "cuda" and setup.scale.model.id != TINY.model.id else 1
+    bf16 = setup.device == "cuda" and setup.scale.model.precision != "float32"
+    # TRL's default keeps float32 weights, as we do. The other settings are let off that cost, and in
+    # transformers 5.17 the static cache fails with it.
+    weights = "bfloat16" if bf16 and setting != "default" else "float32"
     return {
         "output_dir": str(setup.folder / "trl"),
         "seed": seed,
         "use_cpu": setup.device == "cpu",
-        "bf16": setup.device == "cuda" and setup.scale.model.precision != "float32",
-        "model_init_kwargs": {"dtype": "float32"},
+        "bf16": bf16,
+        "model_init_kwargs": {"dtype": weights},
         "gradient_checkpointing": False,
         "max_steps": training.steps * training.updates,
         "num_generations": training.group_size,
@@ -233,6 +237,7 @@ def trl_config(setup: Setup, training: Training, seed: int) -> dict[str, Any]:
         "save_strategy": "no",
         "report_to": "none",
         "disable_tqdm": True,
+        **TRL_SETTINGS[setting],
     }
 
 
