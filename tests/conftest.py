@@ -72,6 +72,8 @@ def judge(shared_cache):
 @pytest.fixture(scope="session")
 def start_run(brief, declare):
     """A run in this process, ready for its first step."""
+    from accelerate.state import AcceleratorState
+
     from claimsuite import Untrained
     from claimsuite.cache import Cache
     from claimsuite.planning.experiment import resolve
@@ -80,6 +82,7 @@ def start_run(brief, declare):
     from claimsuite.training.loop import Run
 
     def start_run(method, scale=brief, seed=0, device="cpu"):
+        AcceleratorState._reset_state(True)  # It holds a process to one device, as a worker is held.
         claim = declare({"arm": method, "base": Untrained()}, scale)
         run = Run(resolve(claim, Options(device=device), Library(Cache())).arms["arm"].run(seed), Cache())
         run.advance()

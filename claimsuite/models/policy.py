@@ -69,7 +69,7 @@ class Policy:
             lora.attach(self.module, lora_rank)
         if checkpointing and not self.native:
             general.enable_checkpointing(self.module)
-        self.micro_batch_tokens = micro_batch_tokens or tokens_that_fit(
+        self.micro_batch_tokens = self._planned_tokens = micro_batch_tokens or tokens_that_fit(
             self.module, self.dtype, native=self.native, checkpointing=checkpointing
         )
 
@@ -83,6 +83,7 @@ class Policy:
     def reset(self, seed: int) -> None:
         """Go back to the base model. `seed` decides how LoRA starts."""
         self.module.zero_grad()
+        self.micro_batch_tokens = self._planned_tokens
         if self.lora_rank is None:
             self.module.load_state_dict(self._load(torch.float32).state_dict())
         else:
@@ -115,7 +116,7 @@ class Policy:
         return split_rows(rows, together, self.micro_batch_tokens, packed=self.native)
 
     def halve_micro_batches(self) -> bool:
-        """False if they are as small as they go."""
+        """Until the next `reset`. False if they are as small as they go."""
         before, self.micro_batch_tokens = (
             self.micro_batch_tokens,
             max(FEWEST_TOKENS, self.micro_batch_tokens // 2),

@@ -8,6 +8,8 @@ from attrs import astuple, evolve, frozen
 from torch import Tensor
 from torch.nn import functional
 
+from claimsuite.models.lora import dithered
+
 FAMILIES = ("llama", "qwen2", "qwen3")
 # The other kinds of rotary embedding change their frequencies with the length of the sequence.
 FIXED_ROPE = ("default", "linear", "llama3", "yarn")
@@ -62,15 +64,17 @@ class Linear:
     lora_b: Tensor | None = None
 
     def __call__(self, x_NI: Tensor) -> Tensor:
-        y_NO = functional.linear(x_NI, self.weight, self.bias)
         if self.lora_a is None or self.lora_b is None:
-            return y_NO
-        return torch.addmm(y_NO, functional.linear(x_NI, self.lora_a), self.lora_b.T)
+            return functional.linear(x_NI, self.weight, self.bias)
+        # Added before the product is rounded. Afterwards, a small change would always be rounded away.
+        y_NO = torch.addmm(x_NI @ self.lora_a.T @ self.lora_b.T, x_NI, self.weight.T)
+        return y_NO if self.bias is None else y_NO + self.bias
 
     def merged(self) -> "Linear":
         if self.lora_a is None or self.lora_b is None:
             return self
-        return Linear(torch.addmm(self.weight, self.lora_b, self.lora_a), self.bias)
+        exact_OI = torch.addmm(self.weight.float(), self.lora_b.float(), self.lora_a.float())
+        return Linear(dithered(exact_OI, self.weight.dtype), self.bias)
 
 
 @frozen(eq=False)

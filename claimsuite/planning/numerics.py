@@ -30,7 +30,7 @@ _source_fingerprint = cache(source_fingerprint)
 # After an edit, tests/cache/test_upgrade.py gives the new `source`.
 SAMPLING = Numerics(
     ("claimsuite.models", "claimsuite.sampling", "claimsuite.scoring.sampling"),
-    source="aef2a1192343c8db0193cb6c2f30dcec",
+    source="fecaccad69d22c9283dd4751c69ddee3",
     results="35f985d1988ff6f81a4be360babe07b9",
 )
 GRADING = Numerics(
@@ -46,6 +46,6 @@ TRAINING = Numerics(
         *SAMPLING.modules,
         *GRADING.modules,
     ),
-    source="3176c2a242a0b50d7c76c805401cbd0f",
+    source="0895f778d5ed045bf78aa3c8dd388f19",
     results="6bd4477893488230e6e1c97d9d2bfc19",
 )

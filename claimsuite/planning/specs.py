@@ -34,6 +34,8 @@ class Engine:
     @property
     def inputs(self) -> dict[str, str]:
         settings = asdict(self, recurse=False, filter=lambda field, _: field.name != "weights")
+        if self.lora_rank is not None and self.precision == "bfloat16":
+            settings["LoRA's rounding"] = "unbiased"  # Entries without this lost much of what LoRA learnt.
         return {"model": self.weights.fingerprint, **{name: repr(value) for name, value in settings.items()}}
 
 

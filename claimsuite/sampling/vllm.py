@@ -16,6 +16,7 @@ from torch import Tensor
 
 from claimsuite.errors import DataError, DeclarationError
 from claimsuite.models.batching import free_gpu_bytes
+from claimsuite.models.lora import dithered
 from claimsuite.models.policy import Policy
 from claimsuite.sampling.types import Completion, Meanwhile, Prompt, Settings
 
@@ -227,6 +228,7 @@ def _merged_weights(model: Any) -> Iterator[tuple[str, Tensor]]:
     for name, weight in model.named_parameters():
         layer, adapted, kind = name.partition(".base_layer.")
         if adapted and kind == "weight":
-            yield f"{layer}.weight", weight + model.get_submodule(layer).get_delta_weight("default")
+            merged = weight.float() + model.get_submodule(layer).get_delta_weight("default")
+            yield f"{layer}.weight", dithered(merged, weight.dtype)
         elif ".lora_" not in name:
             yield name.replace(".base_layer.", "."), weight.detach()

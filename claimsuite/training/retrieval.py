@@ -1,5 +1,6 @@
 """Each training question's nearest neighbours, found once and cached."""
 
+import gc
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -57,4 +58,7 @@ def _embed(questions: Sequence[str], embedder: str, device: str) -> Any:
             f"The embedder {embedder!r} could not be loaded. Name another sentence-transformers model with "
             f"--claim-set embedder=NAME, or {TFIDF}, which needs no download. The cause: {error}"
         ) from error
-    return model.encode(list(questions))
+    embeddings = model.encode(list(questions))
+    del model
+    gc.collect()  # It sits in a reference cycle, and would hold GPU memory that training counts on.
+    return embeddings

@@ -122,6 +122,8 @@ def test_running_out_of_memory_shrinks_the_micro_batches_and_changes_no_result(s
     (whole, counters), (pieced, counters_again) = results
     assert run.runtime.policy.micro_batch_tokens == 256
     assert (pieced - whole).norm() < 1e-4 * whole.norm()
+    run.runtime.reset(0)
+    assert run.runtime.policy.micro_batch_tokens > 256
     assert counters_again == pytest.approx(counters, rel=1e-4, abs=1e-6)
 
 

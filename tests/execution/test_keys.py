@@ -117,6 +117,15 @@ def test_the_seed_device_and_sampler_count_and_the_way_jobs_are_run_does_not(key
     assert keys({}, workers=3, time_budget=5, checkpoint_seconds=1, seeds=9, force=True) == keys({})
 
 
+def test_only_lora_in_bfloat16_is_keyed_apart_from_runs_that_rounded_it_away(keys):
+    # The keys that the first release gave.
+    assert keys({"model.lora_rank": 4})[0] == "449dc7f44447c44608271c2e4aa0ce6a"
+    assert keys({"model.precision": "bfloat16"})[0] == "026a3ffafe93312624ea32291c9fedb0"
+    assert (
+        keys({"model.lora_rank": 4, "model.precision": "bfloat16"})[0] != "cce5162e27df0a807b35fffa9b21985e"
+    )
+
+
 def test_a_model_counts_by_its_files(keys, tmp_path):
     folder = shutil.copytree(MODEL_FOLDER, tmp_path / "model")
     assert keys({}, model=str(folder)) == keys({})
