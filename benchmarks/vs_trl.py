@@ -24,6 +24,7 @@ from typing import Any
 
 import numpy as np
 from attrs import frozen
+from scipy import stats
 from tabulate import tabulate
 from threadpoolctl import threadpool_limits
 
@@ -316,7 +317,7 @@ def compare(
     setup: Setup, arguments: argparse.Namespace
 ) -> tuple[dict[str, dict[str, float]], dict[str, Any]]:
     tiny = arguments.work == "tiny"
-    steps, seeds = arguments.steps or (TINY.train.steps if tiny else 4), range(3 if tiny else 1)
+    steps, seeds = arguments.steps or (TINY.train.steps if tiny else 4), range(arguments.seeds if tiny else 1)
     ours = [measure(run_claimsuite, setup, steps, seed) for seed in seeds]
     rows = {f"claimsuite, seed {seed}": row for seed, row in zip(seeds, ours, strict=True)}
     result: dict[str, Any] = {"claimsuite_seconds": np.mean([row["step"] for row in ours]), "speedup": None}
@@ -333,6 +334,9 @@ def compare(
         if tiny:
             rows |= {f"TRL, {fastest}, seed {seed}": row for seed, row in zip(seeds, theirs, strict=True)}
             result["trl_accuracy"] = [row["pass@1"] for row in theirs]
+            # Welch's, since a seed gives the two trainers different problems.
+            test = stats.ttest_ind([row["pass@1"] for row in ours], result["trl_accuracy"], equal_var=False)
+            result["accuracy_difference_95"] = list(test.confidence_interval())
     return rows, result | ({"claimsuite_accuracy": [row["pass@1"] for row in ours]} if tiny else {})
 
 
@@ -343,6 +347,7 @@ def main() -> None:
     )
     parser.add_argument("--device", choices=["cpu", "cuda"], default=default_device())
     parser.add_argument("--steps", type=int, help="at least 2, since the first is not timed")
+    parser.add_argument("--seeds", type=int, default=3, help="at tiny, how many each trainer is given")
     parser.add_argument(
         "--trl", nargs="*", choices=TRL_SETTINGS, help="the settings to try; none leaves TRL out"
     )
@@ -362,6 +367,8 @@ def main() -> None:
         parser.error("--lora-rank and --checkpointing are for the random model")
     if arguments.steps is not None and arguments.steps < 2:
         parser.error("--steps must be at least 2")
+    if arguments.seeds < 2:
+        parser.error("--seeds must be at least 2")
     os.environ.update(OMP_NUM_THREADS="1", HF_HUB_DISABLE_PROGRESS_BARS="1")
     threadpool_limits(1)  # numpy has already read the environment
 
