@@ -117,10 +117,8 @@ class Policy:
 
     def halve_micro_batches(self) -> bool:
         """Until the next `reset`. False if they are as small as they go."""
-        before, self.micro_batch_tokens = (
-            self.micro_batch_tokens,
-            max(FEWEST_TOKENS, self.micro_batch_tokens // 2),
-        )
+        before = self.micro_batch_tokens
+        self.micro_batch_tokens = max(FEWEST_TOKENS, before // 2)
         return self.micro_batch_tokens < before
 
     def score(

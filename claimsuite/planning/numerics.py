@@ -30,7 +30,7 @@ _source_fingerprint = cache(source_fingerprint)
 # After an edit, tests/cache/test_upgrade.py gives the new `source`.
 SAMPLING = Numerics(
     ("claimsuite.models", "claimsuite.sampling", "claimsuite.scoring.sampling"),
-    source="fecaccad69d22c9283dd4751c69ddee3",
+    source="9aa9aa8e76a3991f24395a0913b5c265",
     results="35f985d1988ff6f81a4be360babe07b9",
 )
 GRADING = Numerics(
@@ -46,6 +46,6 @@ TRAINING = Numerics(
         *SAMPLING.modules,
         *GRADING.modules,
     ),
-    source="0895f778d5ed045bf78aa3c8dd388f19",
+    source="d745d78f560692e0847b452356f97d39",
     results="6bd4477893488230e6e1c97d9d2bfc19",
 )
