@@ -15,7 +15,7 @@ import json
 import sys
 import weakref
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import Any
 from unittest import mock
 
@@ -139,18 +139,16 @@ def fake_gpu(allocator: Allocator, total: int, cap: float) -> Iterator[None]:
     def drawn(tensor: torch.Tensor) -> torch.Tensor:
         return torch.randint(1, 100_000, tensor.shape).float()
 
-    with ExitStack() as stack:
-        for patch in (
-            mock.patch.dict(sys.modules, {"triton": triton, "triton.language": triton}),
-            mock.patch.multiple(torch.cuda, **cuda),
-            mock.patch.object(ops, "backend_for", return_value="triton"),
-            mock.patch.object(policy, "_device", torch.device),
-            mock.patch.object(policy.Policy, "_load", load),
-            mock.patch.dict(logprobs.CHUNK_LOGITS, meta=logprobs.CHUNK_LOGITS["cuda"]),
-            mock.patch.multiple(torch.Tensor, cpu=drawn, is_cuda=torch.Tensor.is_meta),
-            allocator,
-        ):
-            stack.enter_context(patch)
+    with (
+        mock.patch.dict(sys.modules, {"triton": triton, "triton.language": triton}),
+        mock.patch.multiple(torch.cuda, **cuda),
+        mock.patch.object(ops, "backend_for", return_value="triton"),
+        mock.patch.object(policy, "_device", torch.device),
+        mock.patch.object(policy.Policy, "_load", load),
+        mock.patch.dict(logprobs.CHUNK_LOGITS, meta=logprobs.CHUNK_LOGITS["cuda"]),
+        mock.patch.multiple(torch.Tensor, cpu=drawn, is_cuda=torch.Tensor.is_meta),
+        allocator,
+    ):
         yield
 
 

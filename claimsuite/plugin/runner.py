@@ -18,7 +18,8 @@ from claimsuite.plugin.flags import given
 from claimsuite.plugin.items import ClaimItem
 from claimsuite.plugin.progress import ProgressLine
 from claimsuite.report import record, terminal
-from claimsuite.report.entries import Json, claim_entry
+from claimsuite.report.blocks import Json
+from claimsuite.report.entries import claim_entry
 from claimsuite.study.drift import Drift, check_drift
 from claimsuite.study.preview import preview
 from claimsuite.study.schedule import Crashed, Ending, OutOfTime, Study

@@ -10,7 +10,8 @@ import pytest
 from claimsuite.errors import ClaimsuiteError
 from claimsuite.plugin.runner import Runner
 from claimsuite.report import terminal
-from claimsuite.report.entries import Json, document
+from claimsuite.report.blocks import Json
+from claimsuite.report.entries import document
 from claimsuite.report.files import keep_as_last, write_report
 from claimsuite.report.record import Record
 

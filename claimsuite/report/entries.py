@@ -11,6 +11,7 @@ from attrs import asdict, evolve
 from claimsuite.cache.entry import provenance
 from claimsuite.declare.metrics import Logged
 from claimsuite.planning.experiment import ArmPlan
+from claimsuite.report.blocks import Json
 from claimsuite.report.files import FORMAT
 from claimsuite.report.settings import arm_settings, command, describe, override_flags
 from claimsuite.scoring.evidence import ArmEvidence
@@ -25,8 +26,6 @@ DISAGREEMENTS = 4
 ALL_PAIRS_UP_TO = 4
 """Arms. Beyond that, gaps are given only for the pairs that the criterion compares."""
 EXTRA = "extra_rollouts/"
-
-Json = dict[str, Any]
 
 
 def document(claims: Sequence[Json], errors: Sequence[Json], runs: Mapping[str, bool]) -> Json:

@@ -41,9 +41,14 @@ def keep_as_last(document: Json) -> None:
 
 
 def _store(document: Json, path: Path) -> None:
+    write_whole(path, json.dumps(document, allow_nan=False))
+
+
+def write_whole(path: Path, text: str) -> None:
+    """A reader finds the old file or the new, never a part."""
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
-        draft.write_text(json.dumps(document, allow_nan=False), encoding="utf-8")
+        draft.write_text(text, encoding="utf-8")
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

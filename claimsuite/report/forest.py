@@ -56,7 +56,7 @@ def claim_rows(claim: Json, anchor: str) -> list[Row]:
 
     seeds = [words.counted(len(claim["seeds"]), "seed")] if words.was_run(claim) else []
     note = " · ".join([claim["metric"], *seeds, *words.qualifiers(claim)])
-    headline = f"{verdict.verdict} at {claim['scale']} scale"
+    headline = words.headline(claim)
     if not verdict.parts:
         return [row(verdict, claim["title"], note, headline, strips[0], anchor)]
     return [row(verdict, claim["title"], note, headline, None, anchor)] + [

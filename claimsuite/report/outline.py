@@ -109,7 +109,7 @@ def _claim(claim: Json, anchor: str) -> Chapter:
         anchor,
         claim["title"],
         claim["verdict"],
-        f"{claim['verdict']} at {claim['scale']} scale",
+        words.headline(claim),
         " · ".join(filter(None, [claim["id"], source.get("paper"), source.get("place")])),
         words.conclusion(claim),
         _opening(claim),

@@ -3,18 +3,17 @@
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from attrs import frozen
 
 from claimsuite.errors import DataError
+from claimsuite.report.blocks import Json
+from claimsuite.report.files import write_whole
 from claimsuite.verdicts import Outcome
 
 FORMAT = 1
 FILE = "verdicts.json"
 _KEPT = ("verdict", "effect", "interval", "seeds")
-
-Json = dict[str, Any]
 
 
 @frozen
@@ -36,9 +35,7 @@ class Record:
             stored["verdicts"].setdefault(_setting(claim), {})[claim["id"]] = {
                 name: claim[name] for name in _KEPT
             }
-        draft = self.path.with_suffix(".tmp")
-        draft.write_text(json.dumps(stored, indent=1, sort_keys=True) + "\n", encoding="utf-8")
-        draft.replace(self.path)
+        write_whole(self.path, json.dumps(stored, indent=1, sort_keys=True) + "\n")
 
     def _read(self) -> Json:
         if not self.path.exists():

@@ -18,7 +18,7 @@ def verdicts(document: Json) -> Table:
         rows.append(
             [
                 claim["title"],
-                f"{claim['verdict']} at {claim['scale']} scale" + (f" ({limits})" if limits else ""),
+                words.headline(claim) + (f" ({limits})" if limits else ""),
                 words.effect(verdict),
                 words.interval(verdict),
                 words.claimed(verdict, claim["comparisons"][0]),

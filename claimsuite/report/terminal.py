@@ -3,14 +3,13 @@
 import re
 import textwrap
 from collections.abc import Sequence
-from typing import Any
 
 from tabulate import tabulate
 
+from claimsuite.report.blocks import Json
 from claimsuite.verdicts import Verdict
 from claimsuite.verdicts.verdict import amount, number
 
-Json = dict[str, Any]
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 """Also the marks that reverse the direction of text, and halves of characters, which cannot be printed."""
 

@@ -55,6 +55,10 @@ def claimed(verdict: Verdict, comparison: Json) -> str:
     return f"within {size}" if comparison["two_sided"] else size
 
 
+def headline(claim: Json) -> str:
+    return f"{claim['verdict']} at {claim['scale']} scale"
+
+
 def qualifiers(claim: Json) -> list[str]:
     """What must stand beside a verdict wherever it is shown."""
     checks = dict.fromkeys(reason["check"] for reason in claim["reasons"])

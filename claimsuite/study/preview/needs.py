@@ -5,7 +5,6 @@ import traceback
 from collections.abc import Sequence
 from hashlib import sha256
 
-import numpy as np
 from attrs import define, field, frozen
 
 from claimsuite.cache import Cache
@@ -145,14 +144,13 @@ def _replayed(experiment: Experiment, cache: Cache) -> Finding | None:
 
 def _tuned(arm: ArmPlan, cache: Cache) -> ArmPlan | None:
     """The arm at its chosen rate, or None until the whole grid is cached."""
-    accuracy = {}
+    results = {}
     for lr in arm.grid:
-        results = [result for work in arm.tuning(lr) if (result := read(work, cache))]
-        if len(results) < len(arm.tuning(lr)):
+        works = arm.tuning(lr)
+        results[lr] = [result for work in works if (result := read(work, cache))]
+        if len(results[lr]) < len(works):
             return None
-        shares = [result.answers.correct_QN.mean() if result.answers else 0.0 for result in results]
-        accuracy[lr] = float(np.mean(shares))
-    return arm.at_rate(Tuning(accuracy).best) if accuracy else arm
+    return arm.at_rate(Tuning.of(results).best) if results else arm
 
 
 def _rounds(experiment: Experiment, tuned: dict[str, ArmPlan | None]) -> list[list[Need]]:
