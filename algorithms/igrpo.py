@@ -89,7 +89,8 @@ class IGRPO(Wrapper):
 
     def _refinement(self, request: Request, drafts: Group, trainer: Trainer) -> Request:
         draft = self._choose(drafts, trainer)
-        prompt = fit_prompt(lambda texts: with_draft(draft.prompt, texts[0]), [draft.text], trainer)
+        lay_out = request.problem.layout.with_draft if request.problem.layout else with_draft
+        prompt = fit_prompt(lambda texts: lay_out(draft.prompt, texts[0]), [draft.text], trainer)
         if prompt is None:
             return request
         trainer.log.count("drafts_injected")

@@ -5,6 +5,7 @@ a change here makes them foreign to it.
 """
 
 from collections.abc import Sequence
+from typing import Protocol
 
 EXEMPLAR_TASK = (
     "<task>\nDraw a general strategy from the examples, reason through the new problem, "
@@ -12,6 +13,14 @@ EXEMPLAR_TASK = (
 )
 DRAFT_HEADING = "\n\nPrior draft:\n"
 DRAFT_TASK = "\n\nTask:\nThe draft is a hint that may be wrong. Correct and improve it; do not copy it."
+
+
+class Layout(Protocol):
+    """Another way to lay hints out, for a task whose prompts the papers' layouts do not suit."""
+
+    def with_exemplars(self, prompt: str, exemplars: Sequence[tuple[str, str]]) -> str: ...
+
+    def with_draft(self, prompt: str, draft: str) -> str: ...
 
 
 def with_exemplars(prompt: str, exemplars: Sequence[tuple[str, str]]) -> str:

@@ -15,6 +15,8 @@ from numpy.typing import NDArray
 if TYPE_CHECKING:
     from torch import Tensor
 
+    from algorithms.prompts import Layout
+
 Floats = NDArray[np.floating[Any]]
 
 
@@ -26,7 +28,9 @@ class Problem:
     """Its place in `Trainer.training_set`."""
     question: str
     prompt: str
-    """The user message: the question and the scale's instruction."""
+    """The last user message, or the whole of a plain prompt."""
+    layout: Layout | None = field(default=None, kw_only=True, eq=False, repr=False)
+    """How exemplars or a draft go into this task's prompts. None means as in `algorithms.prompts`."""
 
 
 @frozen
@@ -36,7 +40,7 @@ class Request:
     problem: Problem
     n: int
     prompt: str | None = None
-    """A user message to use in place of the problem's own. The rollouts are trained on it too."""
+    """A text to use in place of `Problem.prompt`. The rollouts are trained on it too."""
     greedy: bool = False
 
 

@@ -180,8 +180,10 @@ class XRPO(Wrapper):
             questions.append(trainer.training_set[index].question)
             solutions.append(corpus[str(index)][rng.integers(len(corpus[str(index)]))])
 
+        lay_out = request.problem.layout.with_exemplars if request.problem.layout else with_exemplars
+
         def build(texts: Sequence[str]) -> str:
-            return with_exemplars(_bare(request), list(zip(questions, texts, strict=True)))
+            return lay_out(_bare(request), list(zip(questions, texts, strict=True)))
 
         prompt = fit_prompt(build, solutions, trainer) if solutions else None
         if prompt is None:

@@ -10,11 +10,11 @@ from tabulate import tabulate
 
 import graders
 from algorithms.prompts import with_draft, with_exemplars
-from claimsuite.declare.instruction import INSTRUCTION
 from claimsuite.planning.specs import Engine
 from claimsuite.planning.weights import locate
 from claimsuite.sampling import Prompt
 from claimsuite.sampling.keys import sample_keys
+from claimsuite.tasks.maths import INSTRUCTION
 from claimsuite.tiny.families import FAMILIES, LEVELS
 from claimsuite.tiny.problems import Worked, draw, problem_set, with_slip
 from claimsuite.training.runtime import Runtime

@@ -1,6 +1,7 @@
 """The same GRPO steps through claimsuite's training loop and through TRL's. See docs/performance.md.
 
 python benchmarks/vs_trl.py tiny       the tiny scale on one CPU thread, with the accuracy that each reaches
+python benchmarks/vs_trl.py laptop     the same for the laptop scale. TRL takes about an hour for each seed
 python benchmarks/vs_trl.py standard   random weights in Qwen3-0.6B's shape, 8 x 8 rollouts of 384 tokens
 python benchmarks/vs_trl.py long       the same with 4,096 new tokens
 python benchmarks/vs_trl.py uneven     up to 4,096 new tokens, each of which stops one time in 1,000
@@ -29,15 +30,16 @@ from tabulate import tabulate
 from threadpoolctl import threadpool_limits
 
 from algorithms import GRPO
-from claimsuite import TINY, AtLeast, Claim, Evaluation, Model, PassAt, Scale, Training
+from claimsuite import LAPTOP, TINY, AtLeast, Claim, Evaluation, Model, PassAt, Scale, Training
 from claimsuite.cache import Cache
 from claimsuite.declare.rewards import Attempt
-from claimsuite.execution import default_device
+from claimsuite.execution.devices import cpu_multiplies_bfloat16, default_device
 from claimsuite.planning.experiment import ArmPlan, resolve
 from claimsuite.planning.options import Options
 from claimsuite.planning.problems import Library
 from claimsuite.scoring.grading import Marker
 from claimsuite.scoring.sampling import draw
+from claimsuite.tasks.task import stop_strings
 
 QWEN3_06B = {
     "vocab_size": 151_936,
@@ -50,12 +52,14 @@ QWEN3_06B = {
     "tie_word_embeddings": True,
 }
 PROMPT_TOKENS = 96
+SCALES = {"tiny": TINY, "laptop": LAPTOP}
 WORKS = {"standard": (384, 1), "long": (4096, 1), "uneven": (4096, 152)}  # new tokens, stop tokens
 TRL_SETTINGS: dict[str, dict[str, Any]] = {
     "default": {},
     "static-cache": {"cache_implementation": "static"},
     "continuous-batching": {"use_transformers_continuous_batching": True},
     "bfloat16-weights": {"model_init_kwargs": {"dtype": "bfloat16"}},
+    "autocast": {"bf16": True},  # on a GPU, the default has it
 }
 
 
@@ -107,10 +111,9 @@ class Stopwatch:
         return wrapper
 
     def summary(self) -> dict[str, float]:
-        """Means without the first step, which compiles and allocates."""
-        row = {
-            part: np.mean([step[part] for step in self._steps[1:]]) for part in ("step", "sample", "update")
-        }
+        """Means without the first step, which compiles and allocates, unless it is the only one."""
+        steps = self._steps[1:] or self._steps
+        row = {part: np.mean([step[part] for step in steps]) for part in ("step", "sample", "update")}
         row |= {"other": row["step"] - row["sample"] - row["update"], "first step": self._steps[0]["step"]}
         return row | ({"peak GB": self._gpu.max_memory_reserved() / 1e9} if self._gpu else {})
 
@@ -125,13 +128,15 @@ def accuracy(plan: ArmPlan, seed: int, weights: dict[str, Any]) -> dict[str, flo
     """Pass@1 in points, by one evaluation for both trainers. Random weights have none."""
     from claimsuite.training.runtime import runtime_for
 
-    if plan.scale.model.id != TINY.model.id:
+    if plan.scale.model not in (scale.model for scale in SCALES.values()):
         return {}
-    work, grade = plan.work(seed), Marker("symbolic", None)
+    work = plan.work(seed)
     runtime = runtime_for(work.engine)
     runtime.policy.load_trainable(weights)
     runtime.weights_changed()
-    graded = [grade.all(draw(runtime, spec.samples), spec.samples.problems.golds) for spec in work.grades]
+    graded = [
+        Marker(spec.grader, spec.samples.problems).all(draw(runtime, spec.samples)) for spec in work.grades
+    ]
     return {"pass@1": 100 * np.mean([each.correct for grades in graded for each in grades])}
 
 
@@ -162,19 +167,21 @@ def run_trl(setup: Setup, steps: int, seed: int, setting: str, evaluate: bool) -
     spec = plan.run(seed)
     training, problems = spec.training, spec.problems
     tokenizer = transformers.AutoTokenizer.from_pretrained(spec.engine.weights.folder)
-    texts = [question + spec.instruction for question in problems.questions]
-    prompts = [[{"role": "user", "content": text}] for text in texts] if tokenizer.chat_template else texts
-    marker = Marker(training.reward.grader, problems.tolerance)
+    chats, stop = problems.prompts(spec.instruction), stop_strings(problems.task)
+    prompts = [chat.messages if tokenizer.chat_template else chat.message for chat in chats]
+    if stop:  # TRL has no stop strings, but the laptop scale's is one token, which can end the sequence.
+        tokenizer.pad_token = tokenizer.eos_token
+        (tokenizer.eos_token_id,) = tokenizer.encode(*stop)
+    marker = Marker(training.reward.grader, problems)
 
-    def reward(completion_ids: list[list[int]], gold: list[str], **_: Any) -> list[float]:
+    def reward(completion_ids: list[list[int]], problem: list[int], **_: Any) -> list[float]:
         lengths.append(np.mean([len(ids) for ids in completion_ids]))
         paid = []
-        for ids, answer in zip(completion_ids, gold, strict=True):
+        for ids, index in zip(completion_ids, problem, strict=True):
             stopped = ids[-1] == tokenizer.eos_token_id
             text = tokenizer.decode(ids[:-1] if stopped else ids)
-            paid.append(
-                training.reward.pay(Attempt(text, answer, marker(text, answer, not stopped), len(ids), 0))
-            )
+            grade = marker(text, index, not stopped)
+            paid.append(training.reward.pay(Attempt(text, problems.golds[index], grade, len(ids), 0)))
         return paid
 
     class Steps(transformers.TrainerCallback):
@@ -192,7 +199,7 @@ def run_trl(setup: Setup, steps: int, seed: int, setting: str, evaluate: bool) -
         str(spec.engine.weights.folder),
         reward,
         trl.GRPOConfig(**trl_config(setup, training, seed, setting)),
-        datasets.Dataset.from_dict({"prompt": prompts, "gold": list(problems.golds)}),
+        datasets.Dataset.from_dict({"prompt": prompts, "problem": range(len(problems))}),
         processing_class=tokenizer,
         callbacks=[Steps()],
     )
@@ -201,7 +208,7 @@ def run_trl(setup: Setup, steps: int, seed: int, setting: str, evaluate: bool) -
     for owner, name in ((trainer, "compute_loss"), (trainer.accelerator, "backward")):
         setattr(owner, name, watch.timed("update", getattr(owner, name)))
     trainer.train()
-    row = watch.summary() | {"tokens": np.mean(lengths[1:])}
+    row = watch.summary() | {"tokens": np.mean(lengths[1:] or lengths)}
     if not evaluate:
         return row
     return row | accuracy(plan, seed, dict(trainer.model.named_parameters()))
@@ -209,8 +216,9 @@ def run_trl(setup: Setup, steps: int, seed: int, setting: str, evaluate: bool) -
 
 def trl_config(setup: Setup, training: Training, seed: int, setting: str) -> dict[str, Any]:
     mini_batch = training.prompts * training.group_size // training.updates
-    accumulation = 4 if setup.device == "cuda" and setup.scale.model.id != TINY.model.id else 1
-    bf16 = setup.device == "cuda" and setup.scale.model.precision != "float32"
+    accumulation = 1 if setup.scale is TINY else 4
+    bf16 = setup.device == "cuda" and setup.scale.model.precision == "auto"
+    cosine = {"lr_scheduler_type": "cosine_with_min_lr", "lr_scheduler_kwargs": {"min_lr_rate": 0.1}}
     # TRL's default keeps float32 weights, as we do. The other settings are let off that cost, and in
     # transformers 5.17 the static cache fails with it.
     weights = "bfloat16" if bf16 and setting != "default" else "float32"
@@ -231,7 +239,7 @@ def trl_config(setup: Setup, training: Training, seed: int, setting: str) -> dic
         "loss_type": "grpo",
         "beta": 0.0,
         "learning_rate": training.lr,
-        "lr_scheduler_type": "constant",
+        **(cosine if training.schedule == "cosine" else {"lr_scheduler_type": "constant"}),
         "weight_decay": training.weight_decay,
         "max_grad_norm": training.max_grad_norm,
         "logging_strategy": "no",
@@ -316,38 +324,53 @@ def try_trl(setup: Setup, settings: list[str], steps: int) -> dict[str, dict[str
 def compare(
     setup: Setup, arguments: argparse.Namespace
 ) -> tuple[dict[str, dict[str, float]], dict[str, Any]]:
-    tiny = arguments.work == "tiny"
-    steps, seeds = arguments.steps or (TINY.train.steps if tiny else 4), range(arguments.seeds if tiny else 1)
+    real = arguments.work in SCALES
+    steps, seeds = (
+        arguments.steps or (setup.scale.train.steps if real else 4),
+        range(arguments.seeds if real else 1),
+    )
     ours = [measure(run_claimsuite, setup, steps, seed) for seed in seeds]
     rows = {f"claimsuite, seed {seed}": row for seed, row in zip(seeds, ours, strict=True)}
     result: dict[str, Any] = {"claimsuite_seconds": np.mean([row["step"] for row in ours]), "speedup": None}
-    if trials := try_trl(setup, arguments.trl, steps=3 if tiny else 2):
+    if trials := try_trl(setup, arguments.trl, steps={"tiny": 3, "laptop": 1}.get(arguments.work, 2)):
         fastest = min(trials, key=lambda setting: trials[setting]["step"])
         theirs = (
             [measure(run_trl, setup, steps, seed, fastest, True) for seed in seeds]
-            if tiny
+            if real
             else [trials[fastest]]
         )
         rows |= {f"TRL, {setting}": row for setting, row in trials.items()}
         result |= {"trl_setting": fastest, "trl_seconds": np.mean([row["step"] for row in theirs])}
         result["speedup"] = result["trl_seconds"] / result["claimsuite_seconds"]
-        if tiny:
+        if real:
             rows |= {f"TRL, {fastest}, seed {seed}": row for seed, row in zip(seeds, theirs, strict=True)}
             result["trl_accuracy"] = [row["pass@1"] for row in theirs]
+        if len(seeds) > 1:
             # Welch's, since a seed gives the two trainers different problems.
             test = stats.ttest_ind([row["pass@1"] for row in ours], result["trl_accuracy"], equal_var=False)
             result["accuracy_difference_95"] = list(test.confidence_interval())
-    return rows, result | ({"claimsuite_accuracy": [row["pass@1"] for row in ours]} if tiny else {})
+    return rows, result | ({"claimsuite_accuracy": [row["pass@1"] for row in ours]} if real else {})
+
+
+def usual_settings(work: str, device: str) -> list[str]:
+    """On a CPU, continuous batching takes many gigabytes and is far slower than the others.
+
+    The laptop scale's updates are too small for bfloat16 weights, which would round them away.
+    """
+    if work == "standard":
+        return [setting for setting in TRL_SETTINGS if setting != "autocast"]
+    autocast = work == "laptop" and (device == "cuda" or cpu_multiplies_bfloat16())
+    return ["default", "static-cache", *["autocast"] * autocast] if work in SCALES else []
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument(
-        "work", nargs="?", choices=["tiny", *WORKS], help="default: standard if there is a GPU"
+        "work", nargs="?", choices=[*SCALES, *WORKS], help="default: standard if there is a GPU"
     )
     parser.add_argument("--device", choices=["cpu", "cuda"], default=default_device())
     parser.add_argument("--steps", type=int, help="at least 2, since the first is not timed")
-    parser.add_argument("--seeds", type=int, default=3, help="at tiny, how many each trainer is given")
+    parser.add_argument("--seeds", type=int, help="for each trainer; default: 3 at tiny, 1 at laptop")
     parser.add_argument(
         "--trl", nargs="*", choices=TRL_SETTINGS, help="the settings to try; none leaves TRL out"
     )
@@ -358,22 +381,22 @@ def main() -> None:
     arguments.work = arguments.work or ("standard" if arguments.device == "cuda" else "tiny")
     adapted = arguments.lora_rank or arguments.checkpointing
     if arguments.trl is None:
-        # On a CPU, continuous batching takes many gigabytes and is far slower than the others.
-        settings = ["default", "static-cache"] if arguments.work == "tiny" else list(TRL_SETTINGS)
-        arguments.trl = settings if arguments.work in ("tiny", "standard") and not adapted else []
+        arguments.trl = [] if adapted else usual_settings(arguments.work, arguments.device)
     if arguments.trl and (adapted or arguments.work == "uneven"):
         parser.error("TRL is not set up here for LoRA, checkpointing or several stop tokens")
-    if adapted and arguments.work == "tiny":
+    if adapted and arguments.work in SCALES:
         parser.error("--lora-rank and --checkpointing are for the random model")
     if arguments.steps is not None and arguments.steps < 2:
         parser.error("--steps must be at least 2")
-    if arguments.seeds < 2:
-        parser.error("--seeds must be at least 2")
+    if arguments.seeds is None:
+        arguments.seeds = 1 if arguments.work == "laptop" else 3
+    if arguments.seeds < 1:
+        parser.error("--seeds must be at least 1")
     os.environ.update(OMP_NUM_THREADS="1", HF_HUB_DISABLE_PROGRESS_BARS="1")
     threadpool_limits(1)  # numpy has already read the environment
 
     with tempfile.TemporaryDirectory() as name:
-        scale = TINY if arguments.work == "tiny" else random_scale(arguments, Path(name))
+        scale = SCALES.get(arguments.work) or random_scale(arguments, Path(name))
         rows, result = compare(Setup(scale, arguments.device, Path(name), arguments.memory_gb), arguments)
     table = [{"seconds": label, **row} for label, row in rows.items()]
     print(tabulate(table, "keys", tablefmt="github", floatfmt=".3f"))

@@ -2,7 +2,7 @@
 
 from claimsuite.data import Dataset
 from claimsuite.declare.arms import Arm, Checkpoints, Untrained
-from claimsuite.declare.builtin import SMALL, TINY
+from claimsuite.declare.builtin import LAPTOP, SMALL, TINY
 from claimsuite.declare.claim import Claim, Source
 from claimsuite.declare.metrics import ConsAt, Length, Logged, PassAt, PerQuestion
 from claimsuite.declare.rewards import FormatReward, RandomReward, Reward
@@ -10,6 +10,7 @@ from claimsuite.declare.scale import Evaluation, Model, Scale, Training
 from claimsuite.errors import ClaimsuiteError
 from claimsuite.scoring.answers import Sample
 from claimsuite.study.single import run_claim
+from claimsuite.tasks import Task
 from claimsuite.verdicts import (
     AllOf,
     AtLeast,
@@ -26,6 +27,7 @@ from claimsuite.verdicts import (
 )
 
 __all__ = [
+    "LAPTOP",
     "SMALL",
     "TINY",
     "AllOf",
@@ -56,6 +58,7 @@ __all__ = [
     "Sample",
     "Scale",
     "Source",
+    "Task",
     "Training",
     "Untrained",
     "Verdict",

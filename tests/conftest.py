@@ -1,3 +1,4 @@
+import json
 import os
 
 import pytest
@@ -89,3 +90,32 @@ def start_run(brief, declare):
         return run
 
     return start_run
+
+
+@pytest.fixture(scope="session")
+def hub_model():
+    """The first of some small pretrained models that the hub gives."""
+    from claimsuite.errors import DataError
+    from claimsuite.planning.weights import locate
+
+    refusals = []
+    for name in (
+        "HuggingFaceTB/SmolLM2-135M-Instruct",
+        "HuggingFaceTB/SmolLM2-135M",
+        "distilbert/distilgpt2",
+    ):
+        try:
+            return locate(name).id
+        except DataError as error:
+            refusals.append(str(error))
+    pytest.skip(" ".join(refusals))
+
+
+@pytest.fixture
+def jsonl(tmp_path):
+    def write(rows, name="rows"):
+        file = tmp_path / f"{name}.jsonl"
+        file.write_text("".join(json.dumps(row) + "\n" for row in rows))
+        return file
+
+    return write

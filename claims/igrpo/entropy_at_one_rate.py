@@ -6,7 +6,7 @@ lowers entropy sooner. So here GRPO trains at iGRPO's rate. The other scales hav
 
 from igrpo_setting import ARMS, DEPARTURES, PAPER, SCALES, SEEDS
 
-from claimsuite import TINY, Beats, Claim, Logged, Source
+from claimsuite import LAPTOP, TINY, Beats, Claim, Logged, Source
 
 claim = Claim(
     "iGRPO delays the collapse of entropy at the same learning rate",
@@ -15,6 +15,10 @@ claim = Claim(
     metric=Logged("entropy", start=0.2, stop=0.4),
     criterion=Beats("igrpo", "grpo", relative=0.1),
     source=Source(PAPER, "entropy analysis"),
-    scales={**SCALES, "tiny": TINY.with_training(lr=TINY.train.rate_for(ARMS["igrpo"]))},
+    scales=SCALES
+    | {
+        name: scale.with_training(lr=scale.train.rate_for(ARMS["igrpo"]))
+        for name, scale in {"tiny": TINY, "laptop": LAPTOP}.items()
+    },
     departures=DEPARTURES,
 )

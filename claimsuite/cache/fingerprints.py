@@ -7,6 +7,7 @@ import os
 import sys
 import threading
 from collections import deque
+from collections.abc import Mapping
 from enum import Enum
 from functools import partial
 from pathlib import Path, PurePath
@@ -29,16 +30,16 @@ _PLUMBING = (
 )
 
 
-def fingerprint(value: object) -> str:
+def fingerprint(value: object, aliases: Mapping[str, str] = MappingProxyType({})) -> str:
     """A hash that changes when the value, or code or data behind it, does.
 
     Comments, docstrings, annotations, layout and the place of a file do not count. Installed libraries count
-    by name alone.
+    by name alone. A function whose code's digest is in `aliases` counts as the code that it is mapped to.
     """
-    walk = _Walk(None)
+    walk = _Walk(None, aliases)
     result = walk.run(value)
     # Whether a path is an input or an output is known only once all the code has been seen.
-    return _Walk(walk).run(value) if walk.met_path else result
+    return _Walk(walk, aliases).run(value) if walk.met_path else result
 
 
 class _Walk:
@@ -47,8 +48,8 @@ class _Walk:
     `via` is the name by which a user's code knows the value in hand, and None outside their code.
     """
 
-    def __init__(self, survey: "_Walk | None") -> None:
-        self.survey = survey
+    def __init__(self, survey: "_Walk | None", aliases: Mapping[str, str]) -> None:
+        self.survey, self.aliases = survey, aliases
         self.met_path = False
         self.outputs: set[str] = set()
         self.folders: set[Path] = set()
@@ -162,7 +163,7 @@ class _Walk:
             self.followed.add(function)
             self.follow(function)
         return (
-            code.digest,
+            self.aliases.get(code.digest, code.digest),
             self.named(cells, users=users),
             self.named({"defaults": function.__defaults__, **(function.__kwdefaults__ or {})}, users=users),
             self.named({k: v for k, v in vars(function).items() if not k.startswith("__")}, users=users),
@@ -179,7 +180,7 @@ class _Walk:
                 self.written.add((source.file, name))
         for chain in sorted(code.reads):
             name, namespace, source = _resolve(chain, function.__globals__, code.source)
-            self.enqueue(code.digest, name, namespace, source)
+            self.enqueue(self.aliases.get(code.digest, code.digest), name, namespace, source)
 
     def enqueue(self, reader: str, name: str, namespace: dict[str, Any], source: Source | None) -> None:
         if name in namespace and not (name.startswith("__") and name.endswith("__")):

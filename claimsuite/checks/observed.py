@@ -7,7 +7,7 @@ from attrs import evolve
 
 import graders
 from claimsuite.checks.declared import distinct_pairs, distinguishing
-from claimsuite.declare.rewards import Attempt
+from claimsuite.declare.rewards import Attempt, payments
 from claimsuite.planning.experiment import ArmPlan, Experiment
 from claimsuite.scoring.answers import Answers
 from claimsuite.scoring.evidence import ArmEvidence
@@ -44,16 +44,15 @@ def check_probe(arm: ArmPlan, answers: Answers) -> list[Check]:
 
 def _probe_rewards(arm: ArmPlan, answers: Answers) -> list[list[float]]:
     rng, reward = np.random.default_rng(0), arm.scale.train.reward
-    return [
-        [
-            reward.pay(Attempt(sample.completion, sample.gold, grade, sample.length, rng.random()))
-            for sample in samples
-            if not (
-                grade := graders.Grade(sample.correct, sample.answer, graders.Status(sample.status))
-            ).failed
+    groups = []
+    for posed, samples in zip(answers.stored[0].problems.posed, answers.samples(), strict=True):
+        grades = [graders.Grade(each.correct, each.answer, graders.Status(each.status)) for each in samples]
+        attempts = [
+            Attempt(sample.completion, posed.gold, grade, sample.length, rng.random())
+            for sample, grade in zip(samples, grades, strict=True)
         ]
-        for samples in answers.samples()
-    ]
+        groups.append([paid for paid in payments(reward, attempts, posed.place) if paid is not None])
+    return groups
 
 
 def check_outputs(experiment: Experiment, evidence: ByArm) -> list[Check]:

@@ -1,23 +1,14 @@
 """The built-in data sets: where each lives, and how its golds are written."""
 
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 
-from attrs import frozen
+from attrs import Factory, frozen
 
-from graders.boxes import last_boxes
-
-
-def after_hashes(solution: str) -> str:
-    """GSM8K's gold follows `####`, sometimes with commas between thousands."""
-    gold = solution.rpartition("####")[2].strip()
-    return gold.replace(",", "") if re.fullmatch(r"-?\d{1,3}(,\d{3})+", gold) else gold
-
-
-def last_box(solution: str) -> str:
-    """MATH has no answer column. Empty if the solution's last box is."""
-    boxes = last_boxes(solution)
-    return (boxes[-1].content or "") if boxes else ""
+from claimsuite.data.cells import after_hashes, last_box
+from claimsuite.data.word_problems import Numbered, mawps, mawps_cells, svamp_cells
+from claimsuite.tasks import Calculation, Task
+from claimsuite.tasks.task import Row
 
 
 @frozen
@@ -34,7 +25,28 @@ class BuiltIn:
     tolerance: float | None = None
 
 
-BUILT_IN = {
+@frozen
+class Pinned:
+    """A file at a fixed address. `select` chooses the rows, and `cells` finds a row's question and answer."""
+
+    file: str
+    url: str
+    sha256: str
+    cells: Callable[[Row], Row]
+    select: Callable[[Sequence[Numbered]], list[Numbered]] = list
+    task: Task = Factory(Calculation)
+
+
+_GITHUB = "https://raw.githubusercontent.com"
+_MAWPS = partial(
+    Pinned,
+    "mawps.jsonl",
+    f"{_GITHUB}/QwenLM/Qwen2.5-Math/a45202bd16f1ec06f433442dc1152d0074773465/evaluation/data/mawps/test.jsonl",
+    "00ffe31161be8623a3d36741830edbba87a3aee0109f693810fe40b9d5d91b8b",
+    mawps_cells,
+)
+
+BUILT_IN: dict[str, BuiltIn | Pinned] = {
     "gsm8k-train": BuiltIn(
         "gsm8k-train.jsonl", "openai/gsm8k", "train", "question", "answer", "main", after_hashes
     ),
@@ -61,4 +73,12 @@ BUILT_IN = {
     ),
     "hmmt25": BuiltIn("hmmt-feb-2025.jsonl", "MathArena/hmmt_feb_2025", "train", "problem", "answer"),
     "brumo25": BuiltIn("brumo-2025.jsonl", "MathArena/brumo_2025", "train", "problem", "answer"),
+    "mawps-train": _MAWPS(partial(mawps, test=False)),
+    "mawps": _MAWPS(partial(mawps, test=True)),
+    "svamp": Pinned(
+        "svamp.json",
+        f"{_GITHUB}/arkilpatel/SVAMP/689d7ccac74b9983a2ac7cc3b264f441b99e7c53/SVAMP.json",
+        "5be77703a6d891ae476d7c082787ad361392aa02453b132516cdd5f4e7934e3e",
+        svamp_cells,
+    ),
 }

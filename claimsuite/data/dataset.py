@@ -7,12 +7,16 @@ import re
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
-from attrs import evolve, field, frozen
+from attrs import Factory, evolve, field, frozen
 
 from claimsuite.data.catalogue import BUILT_IN
 from claimsuite.errors import DataError, DeclarationError, unknown
+from claimsuite.tasks import Maths, Task
+from claimsuite.tasks.conversation import Conversation
+from claimsuite.tasks.maths import INSTRUCTION, QuestionAndAnswer
+from claimsuite.tasks.task import Row, check_task, overrides
 from claimsuite.tiny.problems import SETS as TINY_SETS
 
 _FILE_ENDINGS = (
@@ -47,6 +51,7 @@ class Dataset:
     """Where problems come from: a built-in name, a file, or a hub id such as "openai/gsm8k".
 
     `question` and `answer` name the columns of a file or hub set. `tolerance` is relative to each gold.
+    `task` says how a row is asked and graded. If it generates its own rows, `source` is only a name.
     """
 
     source: str = field(converter=_source_text)
@@ -56,14 +61,22 @@ class Dataset:
     config: str | None = field(default=None, kw_only=True)
     name: str | None = field(default=None, kw_only=True)
     tolerance: float | None = field(default=None, kw_only=True)
+    task: Task | None = field(default=None, kw_only=True, hash=False)
 
     def __attrs_post_init__(self) -> None:
-        unusable = {"hub": (), "file": ("split", "config")}.get(
+        if self.task is not None:
+            check_task(self.task)
+            if self.tolerance is not None and not isinstance(self.task, QuestionAndAnswer):
+                raise DeclarationError(
+                    f"tolerance= cannot take effect: {type(self.task).__name__} grades in its own way. "
+                    "Remove it."
+                )
+        unusable = {"hub": (), "file": ("split", "config"), "generated": ("split", "config")}.get(
             self.kind, ("question", "answer", "split", "config")
         )
         for option in unusable:
             if getattr(self, option) is not None:
-                what = "a file" if self.kind == "file" else "a built-in data set"
+                what = {"file": "a file", "generated": "generated"}.get(self.kind, "a built-in data set")
                 raise DeclarationError(f"{option}= cannot take effect: {self.source!r} is {what}. Remove it.")
         if self.question is not None and self.question == self.answer:
             raise DeclarationError(f"question= and answer= both name the column {self.question!r}.")
@@ -74,7 +87,14 @@ class Dataset:
             )
 
     @property
-    def kind(self) -> Literal["built-in", "tiny", "file", "hub"]:
+    def kind(self) -> Literal["built-in", "tiny", "file", "hub", "generated"]:
+        if self.task is not None and overrides(self.task, "rows"):
+            if _is_file(self.source):
+                raise DeclarationError(
+                    f"{type(self.task).__name__} generates its rows, so {self.source!r} would not be read. "
+                    "Give a name in its place."
+                )
+            return "generated"
         if self.source in BUILT_IN:
             return "built-in"
         if self.source in TINY_SETS:
@@ -103,6 +123,27 @@ def as_dataset(source: str | Path | Dataset) -> Dataset:
     return source if isinstance(source, Dataset) else Dataset(source)
 
 
+class Posed(NamedTuple):
+    """A row, with what its task made of it."""
+
+    place: str
+    """The file and the row's number, for messages."""
+    row: Row
+    prompt: Conversation
+    gold: Any
+    """What a user's grader or reward is given, which need not be text."""
+
+
+def _as_maths(problems: "ProblemSet") -> tuple[Posed, ...]:
+    extra = {"tolerance": problems.tolerance} if problems.tolerance else {}
+    return tuple(
+        Posed(
+            f"{problems.name}, row {number}", {"question": q, "answer": gold, **extra}, Conversation(q), gold
+        )
+        for number, (q, gold) in enumerate(zip(problems.questions, problems.golds, strict=False), start=1)
+    )
+
+
 @frozen(slots=False)
 class ProblemSet:
     """Questions with their golds, which are always text."""
@@ -111,6 +152,10 @@ class ProblemSet:
     questions: tuple[str, ...] = field(repr=False)
     golds: tuple[str, ...] = field(repr=False)
     tolerance: float | None = None
+    task: Task = field(factory=Maths, kw_only=True, hash=False)
+    posed: tuple[Posed, ...] = field(
+        default=Factory(_as_maths, takes_self=True), kw_only=True, eq=False, repr=False
+    )
 
     def __attrs_post_init__(self) -> None:
         if len(self.questions) != len(self.golds):
@@ -119,7 +164,25 @@ class ProblemSet:
     @cached_property
     def fingerprint(self) -> str:
         """A hash of the content and its order. The name and the file's format play no part."""
-        return hashlib.sha256(json.dumps([self.questions, self.golds, self.tolerance]).encode()).hexdigest()
+        content: list[Any] = [self.questions, self.golds, self.tolerance]
+        if not self.is_bare_maths:
+            content += [[(each.row, each.prompt, each.gold) for each in self.posed]]
+        return hashlib.sha256(json.dumps(content, default=_as_json).encode()).hexdigest()
+
+    @cached_property
+    def is_bare_maths(self) -> bool:
+        """Whether the questions and the golds' texts say all that there is to say of these problems."""
+        return self.task == Maths() and all(
+            each.prompt == Conversation(question) and isinstance(each.gold, str)
+            for question, each in zip(self.questions, self.posed, strict=True)
+        )
+
+    def prompts(self, instruction: str) -> list[Conversation]:
+        """Return the prompts under a scale's instruction. The default one asks for a box, so is for maths."""
+        if instruction == INSTRUCTION and not isinstance(self.task, Maths):
+            instruction = ""
+        pairs = zip(self.questions, self.posed, strict=True)
+        return [each.prompt.instructed(question, instruction) for question, each in pairs]
 
     def __len__(self) -> int:
         return len(self.questions)
@@ -130,8 +193,16 @@ class ProblemSet:
             self,
             questions=tuple(self.questions[index] for index in chosen),
             golds=tuple(self.golds[index] for index in chosen),
+            posed=tuple(self.posed[index] for index in chosen),
         )
 
     def without(self, indices: Iterable[int]) -> "ProblemSet":
         dropped = set(indices)
         return self.take(index for index in range(len(self)) if index not in dropped)
+
+
+def _as_json(value: Any) -> Any:
+    """Spell out what a generator or Parquet may put in a row. An array's `repr` leaves out its middle."""
+    if isinstance(value, set | frozenset):
+        return sorted(map(repr, value))
+    return value.tolist() if hasattr(value, "tolist") else repr(value)

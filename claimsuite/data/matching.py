@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
+from os.path import commonprefix
 from typing import Literal
 
 from attrs import frozen
@@ -31,6 +32,7 @@ _SYNONYMS = {
 }
 _RELATIONS = frozenset("=<>≤≥≠")
 _OPERATORS = frozenset("-+*/^!%") | {"sqrt", "sin", "cos", "tan", "log", "ln", "gcd", "lcm", "binom"}
+_BOUNDARY = re.compile(r"\n|[.?!:] ")
 _FEW_WORDS = 8
 # The share of the shorter question's token triples that the other must hold. With few numbers to vouch
 # for a match, the wording has to, and in a short question one word can be the whole difference.
@@ -55,14 +57,40 @@ class _Problem:
     """What a rewording leaves alone: the gold, and the numbers in order with the signs beside them."""
 
 
+@frozen
+class Frame:
+    """The whole sentences or lines that all questions of a set start or end with, such as examples."""
+
+    headers: tuple[str, ...]
+    footers: tuple[str, ...]
+
+    @classmethod
+    def of(cls, *sets: ProblemSet) -> "Frame":
+        headers, footers = set(), set()
+        for questions in ({*problems.questions} for problems in sets):
+            if len(questions) > 1:
+                start = commonprefix(list(questions))
+                end = commonprefix([question[len(start) :][::-1] for question in questions])[::-1]
+                headers.add(start[: max((found.end() for found in _BOUNDARY.finditer(start)), default=0)])
+                footers.add(end[found.end() :] if (found := _BOUNDARY.search(end)) else "")
+        return cls(*(tuple(sorted(texts - {""}, key=lambda t: (-len(t), t))) for texts in (headers, footers)))
+
+    def removed(self, question: str) -> str:
+        """Take off any set's frame, so that one question reads the same in each."""
+        rest = next((question[len(each) :] for each in self.headers if question.startswith(each)), question)
+        rest = next((rest[: -len(each)] for each in self.footers if rest.endswith(each)), rest)
+        return rest if rest.strip() else question
+
+
 def overlap(train: ProblemSet, test: ProblemSet) -> list[Match]:
     """Every pair of a training problem and a test problem that are the same, in the test set's order."""
-    index = _Index()
-    for problem in _problems(train):
+    index, frame = _Index(), Frame.of(train, test)
+    loosely = train.task.match_rewordings and test.task.match_rewordings
+    for problem in _problems(train, frame, loosely):
         index.add(problem)
     return [
         Match(train_index, test_index, kind)
-        for test_index, problem in enumerate(_problems(test))
+        for test_index, problem in enumerate(_problems(test, frame, loosely))
         for train_index, kind in sorted(index.matches(problem))
     ]
 
@@ -70,7 +98,9 @@ def overlap(train: ProblemSet, test: ProblemSet) -> list[Match]:
 def duplicates(problems: ProblemSet) -> list[int]:
     """The indices of problems that repeat an earlier one."""
     index, later = _Index(), []
-    for position, problem in enumerate(_problems(problems)):
+    for position, problem in enumerate(
+        _problems(problems, Frame.of(problems), problems.task.match_rewordings)
+    ):
         if next(index.matches(problem), None):
             later.append(position)
         index.add(problem)
@@ -103,8 +133,11 @@ class _Index:
                 yield position, "reworded"
 
 
-def _problems(problems: ProblemSet) -> Iterator[_Problem]:
-    for question, gold in zip(problems.questions, problems.golds, strict=True):
+def _problems(problems: ProblemSet, frame: Frame, loosely: bool) -> Iterator[_Problem]:
+    for question, gold in zip(map(frame.removed, problems.questions), problems.golds, strict=True):
+        if not loosely:  # In a maze or a program, every mark and space may count.
+            yield _Problem(question.strip(), (), None)
+            continue
         tokens = _tokens(question)
         answer = _tokens(re.sub(r"^0+(?=\d)|(?<=\d)\.0+$", "", gold))
         text = re.sub(r"(?<!\d) | (?!\d)", "", " ".join(question.split()))

@@ -3,8 +3,9 @@
 import csv
 import json
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
@@ -39,14 +40,8 @@ def read_table(path: str | Path, *, expect: Collection[str], others: bool = True
     path = Path(path)
     spelling = {column_key(name): name for name in expect}
     reader = _READERS.get(path.suffix.lower(), _delimited)
-    try:
+    with _reading(path):
         rows, columns = reader(path, spelling, others)
-    except OSError as error:
-        raise DataError(f"Cannot read {path}: {error.strerror or error}.") from None
-    except UnicodeDecodeError:
-        raise DataError(
-            f"{path} is not UTF-8 text. Save it as CSV, TSV or JSON Lines in UTF-8, or as Parquet."
-        ) from None
     if not rows:
         raise DataError(f"{path} has no rows of data.")
 
@@ -59,6 +54,42 @@ def read_table(path: str | Path, *, expect: Collection[str], others: bool = True
             table.setdefault(name, cells)
     frame = pd.DataFrame(table, index=pd.RangeIndex(len(rows)))
     return frame.set_axis(pd.Index(np.array(rows), name="row"))
+
+
+def read_rows(path: Path, *, expect: Collection[str]) -> list[tuple[int, dict[str, Any]]]:
+    """Read each row as the file holds it, with its number. `expect` only helps to locate the header."""
+    reader = _READERS.get(path.suffix.lower(), _delimited)
+    with _reading(path):
+        if reader is _json:
+            rows, records = _json_records(path)
+        else:
+            rows, columns = reader(path, {column_key(name) for name in expect}, True)
+            named = [(name.strip(), _values(cells)) for name, cells in columns if name.strip()]
+            if repeated := [name for name, count in Counter(name for name, _ in named).items() if count > 1]:
+                raise DataError(
+                    f"{path} has two columns that both read as {repeated[0]!r}. Rename or remove one."
+                )
+            records = [{name: values[index] for name, values in named} for index in range(len(rows))]
+    if not rows:
+        raise DataError(f"{path} has no rows of data.")
+    return list(zip(rows, records, strict=True))
+
+
+def _values(cells: "pd.Series") -> list[Any]:
+    """A float32 keeps its own shortest spelling: widened bit for bit, 0.1 would become 0.10000000149."""
+    return [float(str(cell)) for cell in cells.to_numpy()] if cells.dtype == np.float32 else cells.tolist()
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise DataError(f"Cannot read {path}: {error.strerror or error}.") from None
+    except UnicodeDecodeError:
+        raise DataError(
+            f"{path} is not UTF-8 text. Save it as CSV, TSV or JSON Lines in UTF-8, or as Parquet."
+        ) from None
 
 
 def column_key(name: str) -> str:
@@ -122,6 +153,15 @@ def _find_header(file: TextIO, known: Collection[str]) -> tuple[str, int, list[s
 def _json(path: Path, known: Collection[str], others: bool) -> tuple[list[int], Columns]:
     import pandas as pd
 
+    rows, records = _json_records(path)
+    kept = _kept(list(dict.fromkeys(chain.from_iterable(records))), known, others)
+    return rows, [
+        (name, pd.Series(np.fromiter(map(dict.get, records, repeat(name)), object), dtype=object))
+        for name in kept
+    ]
+
+
+def _json_records(path: Path) -> tuple[list[int], list[Any]]:
     with path.open(encoding="utf-8-sig") as file:
         lines = file.readlines()
     rows = [number for number, line in enumerate(lines, start=1) if not line.isspace()]
@@ -133,11 +173,7 @@ def _json(path: Path, known: Collection[str], others: bool) -> tuple[list[int], 
     for number, record in zip(rows, records, strict=True):
         if not isinstance(record, dict):
             raise DataError(f"{path}, row {number}: expected a JSON object, with a key for each column.")
-    kept = _kept(list(dict.fromkeys(chain.from_iterable(records))), known, others)
-    return rows, [
-        (name, pd.Series(np.fromiter(map(dict.get, records, repeat(name)), object), dtype=object))
-        for name in kept
-    ]
+    return rows, records
 
 
 def _parse_lines(path: Path, rows: Sequence[int], lines: Sequence[str]) -> list[Any]:

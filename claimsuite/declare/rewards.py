@@ -1,6 +1,8 @@
 """Rewards: how a graded answer becomes a number to train on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+from inspect import signature
 from typing import Any
 
 from attrs import field, frozen
@@ -8,8 +10,11 @@ from attrs import field, frozen
 import graders
 from claimsuite.declare import validation as valid
 from claimsuite.errors import DeclarationError, RunError, unknown
+from claimsuite.tasks.task import takes
 
 GRADERS = {"symbolic": graders.grade, "strict": graders.strict_boxed}
+OWN_GRADER = "symbolic"
+"""The default. For any task but maths it stands for that task's `grade`."""
 Grader = str | Callable[..., Any]
 
 
@@ -17,6 +22,16 @@ def known_grader(_instance: Any, _attribute: Any, grader: Any) -> None:
     if not callable(grader) and grader not in GRADERS:
         raise DeclarationError(
             f"{unknown('grader', str(grader), GRADERS)} Or pass function(completion, gold)."
+        )
+    if callable(grader):
+        _check_arguments("grader", grader, "tolerance", "truncated")
+
+
+def _check_arguments(role: str, function: Callable[..., Any], *options: str) -> None:
+    if not takes(function, 2, *options):
+        raise DeclarationError(
+            f"The {role} {getattr(function, '__name__', function)}{signature(function)} cannot be called as "
+            "function(completion, gold). To read more of the row, write a Task."
         )
 
 
@@ -29,7 +44,7 @@ class Attempt:
     """What a reward may look at."""
 
     completion: str
-    gold: str
+    gold: Any
     grade: graders.Grade
     length: int
     chance: float
@@ -52,6 +67,10 @@ class Reward:
     def is_control(self) -> bool:
         """Whether it is blind to correctness, so that nothing is expected of the arm."""
         return self.correct == self.wrong
+
+    def can_pay(self, attempt: Attempt) -> bool:
+        """An answer that could not be graded is neither right nor wrong."""
+        return not attempt.grade.failed
 
     def pay(self, attempt: Attempt) -> float:
         grade = attempt.grade
@@ -82,10 +101,13 @@ class RandomReward(FormatReward):
 class FunctionReward(Reward):
     """A user's `function(completion, gold)`. Correctness still comes from the grader."""
 
-    function: Callable[[str, str], float]
+    function: Callable[[str, Any], float]
+
+    def can_pay(self, attempt: Attempt) -> bool:
+        return True
 
     def pay(self, attempt: Attempt) -> float:
-        reward = self.function(attempt.completion, attempt.gold)
+        reward = self.function(attempt.completion, deepcopy(attempt.gold))
         try:
             if valid.is_number(paid := float(reward)):
                 return paid
@@ -96,9 +118,19 @@ class FunctionReward(Reward):
         )
 
 
+def payments(reward: Reward, attempts: Sequence[Attempt], place: str) -> list[float | None]:
+    """Pay the attempts at the problem in `place`. One that the reward cannot judge gets None."""
+    try:
+        return [reward.pay(attempt) if reward.can_pay(attempt) else None for attempt in attempts]
+    except Exception as error:
+        cause = error if isinstance(error, RunError) else f"The reward raised {type(error).__name__}: {error}"
+        raise RunError(f"{place}: {cause}") from error
+
+
 def as_reward(reward: Any) -> Reward:
     if isinstance(reward, Reward):
         return reward
     if callable(reward) and not isinstance(reward, type):
+        _check_arguments("reward", reward)
         return FunctionReward(function=reward)
     raise DeclarationError(f"A reward is a Reward(...) or a function(completion, gold), not {reward!r}.")

@@ -10,9 +10,9 @@ from attrs.validators import optional
 from algorithms import Method
 from claimsuite.data import Dataset, as_dataset
 from claimsuite.declare import validation as valid
-from claimsuite.declare.instruction import INSTRUCTION
 from claimsuite.declare.rewards import Grader, Reward, as_reward, known_grader
 from claimsuite.errors import DeclarationError
+from claimsuite.tasks.maths import INSTRUCTION
 
 
 def _model_id(name: Any) -> str:
@@ -40,9 +40,13 @@ class Model:
         validator=optional(valid.instance_of(str, "a branch, tag or commit, as text")),
     )
     precision: str = field(
-        default="auto", kw_only=True, validator=valid.one_of("auto", "float32", "bfloat16")
+        default="auto", kw_only=True, validator=valid.one_of("auto", "float32", "bfloat16", "cpu-bfloat16")
     )
-    """Of the arithmetic; "auto" is bfloat16 on a GPU. Master weights are always float32."""
+    """That of the arithmetic. Master weights are always float32.
+
+    "auto" is bfloat16 on a GPU, and "cpu-bfloat16" on a CPU with instructions for it. Elsewhere they are
+    float32.
+    """
     lora_rank: int | None = field(default=None, kw_only=True, validator=valid.optional_count)
     checkpointing: bool = field(default=False, kw_only=True, validator=valid.flag)
     """Recompute activations in the backward pass, to save memory."""
@@ -135,6 +139,7 @@ class Evaluation:
     temperature: float = field(default=0.7, kw_only=True, validator=valid.not_negative)
     """0 is greedy."""
     top_p: float = field(default=1.0, kw_only=True, validator=[valid.positive, valid.share])
+    top_k: int | None = field(default=None, kw_only=True, validator=valid.optional_count)
     max_new_tokens: int = field(default=1024, kw_only=True, validator=valid.count)
     questions: int | None = field(default=None, kw_only=True, validator=valid.optional_count)
     """Use only the first so many of each data set."""
@@ -149,7 +154,7 @@ class Scale:
     train: Training = field(validator=valid.instance_of(Training, 'a Training("math", ...)'))
     test: Evaluation = field(validator=valid.instance_of(Evaluation, 'an Evaluation(["math500"], ...)'))
     instruction: str = field(default=INSTRUCTION, validator=valid.instance_of(str, "text"))
-    """Appended to every question."""
+    """Follows every question. The default asks for a box, so only the maths task gets it."""
     embedder: str = field(default="Qwen/Qwen3-Embedding-0.6B", validator=valid.instance_of(str, "a name"))
     """For retrieval: a sentence-transformers model, or "tfidf", which needs no download."""
 

@@ -2,6 +2,7 @@
 
 import math
 import os
+import platform
 import re
 import runpy
 import shutil
@@ -29,6 +30,13 @@ class Device:
 
 def default_device() -> str:
     return "cuda" if gpus() and _torch_has_cuda() else "cpu"
+
+
+def cpu_multiplies_bfloat16() -> bool:
+    """Say whether the CPU has AVX-512 BF16. Without it, torch is far slower in bfloat16 than in float32."""
+    from llvmlite.binding import get_host_cpu_features
+
+    return platform.machine() in ("x86_64", "AMD64") and bool(get_host_cpu_features().get("avx512bf16"))
 
 
 def check_device(device: str) -> str:

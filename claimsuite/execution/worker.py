@@ -35,6 +35,8 @@ if {str(_HOME)!r} not in sys.path:
 from claimsuite.execution.worker import serve
 serve()
 """
+# Huge pages spare a real model on a CPU a tenth of its step, which went on faulting fresh tensors in.
+_DEFAULTS = {"CUDA_DEVICE_ORDER": "PCI_BUS_ID", "THP_MEM_ALLOC_ENABLE": "1"}
 _THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS")
 
 
@@ -43,7 +45,7 @@ class Worker:
 
     def __init__(self, gpu: str | None) -> None:
         # One thread and one hash seed, so that sums and sets come out in the same order everywhere.
-        environment = {"CUDA_DEVICE_ORDER": "PCI_BUS_ID", **os.environ, **dict.fromkeys(_THREADS, "1")}
+        environment = {**_DEFAULTS, **os.environ, **dict.fromkeys(_THREADS, "1")}
         environment |= {
             "CUDA_VISIBLE_DEVICES": gpu or "",
             "PYTHONHASHSEED": "0",

@@ -1,6 +1,7 @@
 """Splitting a batch into micro-batches that fit in memory."""
 
 from collections.abc import Sequence
+from os.path import commonprefix
 from typing import Any
 
 import torch
@@ -58,20 +59,29 @@ def split_rows(rows: Sequence[Row], together: int, max_tokens: int, *, packed: b
 
 
 def _split_packed(rows: Sequence[Row], runs: list[range], max_tokens: int) -> list[list[int]]:
-    """Rows of one prompt go side by side, since a micro-batch pays for each prompt once."""
+    """Like prompts go side by side, since a micro-batch pays once for a shared prompt or header."""
     batches: list[list[int]] = []
-    prompts: set[tuple[int, ...]] = set()
+    last: tuple[int, ...] = ()
     used = 0
     for run in sorted(runs, key=lambda run: tuple(rows[run[0]][0])):
-        own = {tuple(rows[index][0]) for index in run}
-        completions = sum(len(rows[index][1]) for index in run)
-        if not batches or used + completions + sum(map(len, own - prompts)) > max_tokens:
+        own = [rows[index] for index in run]
+        if not batches or used + _added_tokens(own, last) > max_tokens:
             batches.append([])
-            prompts, used = set(), 0
+            last, used = (), 0
         batches[-1].extend(run)
-        used += completions + sum(map(len, own - prompts))
-        prompts |= own
+        used += _added_tokens(own, last)
+        last = tuple(own[-1][0])
     return batches
+
+
+def _added_tokens(rows: Sequence[Row], last: tuple[int, ...]) -> int:
+    """Count the rows' tokens, less those that each prompt shares with the one before it."""
+    added = 0
+    for ids, completion in rows:
+        prompt = tuple(ids)
+        shared = len(prompt) if prompt == last else len(commonprefix([prompt, last]))
+        added, last = added + len(prompt) - shared + len(completion), prompt
+    return added
 
 
 def _split_padded(lengths: list[int], runs: list[range], max_tokens: int) -> list[list[int]]:

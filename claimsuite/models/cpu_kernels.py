@@ -25,6 +25,16 @@ SPARE = 7  # values past the end of the scores, which round them up to whole vec
 
 
 @kernel
+def dither(bits: Array, stride: int, rounded: Array) -> None:
+    """The arrays hold the bits of float32 and of bfloat16 values. See rounding.py."""
+    u32 = np.uint32
+    for i in range(len(bits)):
+        finite = u32(bits[i] & u32(0x7F800000)) != u32(0x7F800000)
+        noise = u32(u32(i) * u32(stride)) & u32(0xFFFF) if finite else u32(0)
+        rounded[i] = u32(bits[i] + noise) >> u32(16)
+
+
+@kernel
 def add_norm(x: Array, delta: Array, weight: Array, eps: float, total: Array, normed: Array) -> None:
     tokens, width = x.shape
     for n in range(tokens):

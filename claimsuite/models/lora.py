@@ -56,20 +56,5 @@ def merge(model: Any, *, into: Any) -> Any:
     return into
 
 
-@torch.no_grad()
-def dithered(merged: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
-    """Float32 weights with LoRA added, in `dtype`, rounded up or down so that the change is kept on average.
-
-    The base weights are bfloat16 values, and LoRA's change is mostly under half the gap to the next. Rounding
-    to the nearest would give back the base model. A weight that has not changed stays as it is.
-    """
-    if dtype == torch.float32:
-        return merged
-    # Multiples of 2**16 over the golden ratio spread evenly over the 16 bits that bfloat16 drops.
-    bits = torch.arange(merged.numel(), dtype=torch.int32, device=merged.device).view_as(merged)
-    bits.mul_(40503).bitwise_and_(0xFFFF).add_(merged.view(torch.int32)).bitwise_and_(-0x10000)
-    return bits.view(torch.float32).where(merged.isfinite(), merged).to(dtype)
-
-
 def _adapted(model: Any) -> dict[str, Any]:
     return {name: module for name, module in model.named_modules() if hasattr(module, "lora_A")}

@@ -1,24 +1,24 @@
 """The weights of a Qwen2, Qwen3 or Llama model, read from its transformers module in fused form."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import torch
 from attrs import astuple, evolve, frozen
 from torch import Tensor
-from torch.nn import functional
 
-from claimsuite.models.lora import dithered
+from claimsuite.models import NATIVE_FAMILIES
+from claimsuite.models.products import linear
+from claimsuite.models.rounding import dithered, dithers, stacked
 
-FAMILIES = ("llama", "qwen2", "qwen3")
 # The other kinds of rotary embedding change their frequencies with the length of the sequence.
 FIXED_ROPE = ("default", "linear", "llama3", "yarn")
 
 
 def why_not_native(config: Any) -> str | None:
     """What keeps a model on the general path, or None if the native code computes the same function."""
-    if config.model_type not in FAMILIES:
-        return f"{config.model_type} is not one of {', '.join(FAMILIES)}"
+    if config.model_type not in NATIVE_FAMILIES:
+        return f"{config.model_type} is not one of {', '.join(NATIVE_FAMILIES)}"
     if config.hidden_act != "silu":
         return f"its activation is {config.hidden_act}"
     if "sliding_attention" in (getattr(config, "layer_types", None) or ()):
@@ -65,7 +65,7 @@ class Linear:
 
     def __call__(self, x_NI: Tensor) -> Tensor:
         if self.lora_a is None or self.lora_b is None:
-            return functional.linear(x_NI, self.weight, self.bias)
+            return linear(x_NI, self.weight, self.bias)
         # Added before the product is rounded. Afterwards, a small change would always be rounded away.
         y_NO = torch.addmm(x_NI @ self.lora_a.T @ self.lora_b.T, x_NI, self.weight.T)
         return y_NO if self.bias is None else y_NO + self.bias
@@ -106,6 +106,9 @@ class Weights:
         self.embedding: Tensor = model.model.embed_tokens.weight
         self.final_norm: Tensor = model.model.norm.weight.float()
         self.head: Tensor = model.lm_head.weight
+        if dithers(self.head, dtype):
+            tied, self.head = self.head is self.embedding, stacked([self.head], dtype)
+            self.embedding = self.head if tied else stacked([self.embedding], dtype)
         self.frequencies: Tensor = model.model.rotary_emb.inv_freq.float()
         self.rotary_scale: float = model.model.rotary_emb.attention_scaling
         self._blocks = model.model.layers
@@ -138,17 +141,16 @@ class Weights:
         blocks = [each.lora_B["default"].weight * each.scaling["default"] for each in projections]
         return Linear(weight, bias, lora_a, torch.block_diag(*blocks).to(self.dtype))
 
-    def _stack(self, tensors: Sequence[Tensor]) -> Tensor:
-        cast = [tensor.to(self.dtype) for tensor in tensors]
-        return torch.cat(cast) if len(cast) > 1 else cast[0]
+    def _stack(self, tensors: list[Tensor]) -> Tensor:
+        return stacked(tensors, self.dtype)
 
 
 class Snapshot(Weights):
     """A copy for inference, with LoRA merged. Its addresses never change, so CUDA graphs can hold them."""
 
     @torch.no_grad()
-    def __init__(self, source: Weights, dtype: torch.dtype | None = None) -> None:
-        self.shape, self.dtype = source.shape, dtype or source.dtype
+    def __init__(self, source: Weights) -> None:
+        self.shape, self.dtype = source.shape, source.dtype
         self.frequencies, self.rotary_scale = source.frequencies, source.rotary_scale
         self.embedding = source.embedding.to(self.dtype, copy=True)
         tied = source.head is source.embedding

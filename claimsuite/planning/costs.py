@@ -9,6 +9,7 @@ from claimsuite.planning.specs import Engine
 _TRAINING_FACTOR = 4
 """A token that is sampled and trained on, against one that is only sampled."""
 _SMALL_GB = 0.05
+_ACTIVATIONS_GB = 1.5
 
 
 def relative_cost(works: Sequence[Work], cache: Cache) -> float:
@@ -26,5 +27,5 @@ def memory_gb(engine: Engine) -> float | None:
     size = engine.weights.gigabytes
     if engine.device == "cuda":
         return 3.0 if size < _SMALL_GB and engine.sampler == "native" else None
-    # From 16-bit files to float32 weights, gradients, two moments and the reference, then activations.
-    return engine.gpus * (1.0 if size < _SMALL_GB else 10 * size + 4)
+    # From 16-bit files to float32 weights, gradients, two moments, the reference and the sampler's copy.
+    return engine.gpus * (1.0 if size < _SMALL_GB else 12 * size + _ACTIVATIONS_GB)

@@ -6,15 +6,19 @@ from attrs import evolve, frozen
 
 from algorithms import Method
 from claimsuite.data import ProblemSet
+from claimsuite.data.loading import require_text_golds
 from claimsuite.declare.arms import Arm, Checkpoints, Subject, Untrained
 from claimsuite.declare.claim import SEED_LIMIT, Claim
-from claimsuite.declare.scale import Scale
+from claimsuite.declare.rewards import OWN_GRADER, FunctionReward, Grader
+from claimsuite.declare.scale import Model, Scale
 from claimsuite.errors import DeclarationError
-from claimsuite.execution import default_device
+from claimsuite.execution.devices import cpu_multiplies_bfloat16, default_device
+from claimsuite.models import NATIVE_FAMILIES
 from claimsuite.planning.options import Options
 from claimsuite.planning.problems import Library, Split, first
 from claimsuite.planning.specs import Engine, GradeSpec, RunSpec, SampleSpec
-from claimsuite.planning.weights import locate
+from claimsuite.planning.weights import Weights, locate
+from claimsuite.tasks.maths import grades_as_maths
 from claimsuite.verdicts import stages
 from claimsuite.verdicts.interval import ALPHA
 
@@ -69,7 +73,12 @@ class ArmPlan:
         return not self.engines
 
     @property
-    def other_grader(self) -> str:
+    def other_grader(self) -> str | None:
+        """Return the second opinion on the test answers. Only the two maths graders give one."""
+        if callable(self.scale.test.grader) or not all(
+            grades_as_maths(each.task) for each in self.benchmarks
+        ):
+            return None
         return "strict" if self.scale.test.grader == "symbolic" else "symbolic"
 
     def at_rate(self, lr: float) -> "ArmPlan":
@@ -95,7 +104,8 @@ class ArmPlan:
     def work(self, seed: int) -> Work:
         work = self._evaluation(seed, self.benchmarks)
         grades = tuple(evolve(spec, votes=self.votes) for spec in work.grades)
-        return Work(work.run, grades, tuple(evolve(spec, grader=self.other_grader) for spec in grades))
+        other = self.other_grader
+        return Work(work.run, grades, tuple(evolve(spec, grader=other) for spec in grades) if other else ())
 
     def tuning(self, lr: float) -> list[Work]:
         """Runs at one rate of the grid, on seeds and questions that the verdict never sees.
@@ -108,6 +118,7 @@ class ArmPlan:
             samples=TUNING_SAMPLES,
             temperature=train.temperature,
             top_p=1.0,
+            top_k=None,
             max_new_tokens=train.max_new_tokens,
             grader=train.reward.grader,
         )
@@ -128,7 +139,8 @@ class ArmPlan:
         engine = self.engines.get(seed) or self.engines[None]
         sampling = (test.samples, test.temperature, test.top_p, test.max_new_tokens)
         samples = [
-            SampleSpec(engine, run, each, self.scale.instruction, *sampling, seed=seed) for each in benchmarks
+            SampleSpec(engine, run, each, self.scale.instruction, *sampling, seed, test.top_k)
+            for each in benchmarks
         ]
         return Work(run, tuple(GradeSpec(spec, test.grader) for spec in samples))
 
@@ -168,6 +180,8 @@ def resolve(claim: Claim, options: Options, library: Library, *, download: bool 
             "same. Raise the temperature, or use PassAt(1)."
         )
     benchmarks = library.benchmarks(scale.test) if sampled else ()
+    for benchmark in benchmarks:
+        _check_grader(scale.test.grader, benchmark)
 
     def plan(name: str, arm: Arm) -> ArmPlan:
         own, subject = arm.applied_to(scale), arm.subject
@@ -177,6 +191,9 @@ def resolve(claim: Claim, options: Options, library: Library, *, download: bool 
         if isinstance(subject, Method):
             _check_method(name, subject, own)
             split = library.split(own.train, own.test)
+            reward = own.train.reward
+            for problems in (split.train, split.validation) if not isinstance(reward, FunctionReward) else ():
+                _check_grader(reward.grader, problems)
         engines: dict[int | None, Engine]
         if isinstance(subject, Checkpoints):
             subject.check_seeds(name, seeds)  # Again, since --claim-seeds may have added some.
@@ -194,11 +211,33 @@ def resolve(claim: Claim, options: Options, library: Library, *, download: bool 
     return Experiment(claim, options, scale, seeds, arms, untrained)
 
 
+def _check_grader(grader: Grader, problems: ProblemSet) -> None:
+    if callable(grader):
+        return
+    if grades_as_maths(problems.task):
+        require_text_golds(problems)
+    elif grader != OWN_GRADER:
+        raise DeclarationError(
+            f"grader={grader!r} cannot take effect: it is for maths, and {problems.name} is graded by "
+            f"{type(problems.task).__name__}. Leave it out."
+        )
+
+
 def _check_method(name: str, method: Method, scale: Scale) -> None:
     try:
         method.check(scale.train.group_size)
     except ValueError as error:
         raise DeclarationError(f"Arm {name!r}: {error}") from None
+
+
+def _precision(model: Model, weights: Weights, device: str) -> str:
+    if model.precision == "auto":
+        return "bfloat16" if device == "cuda" else "float32"
+    if model.precision == "cpu-bfloat16":
+        # Only the native code on one CPU rounds the weights without losing small updates.
+        dithers = device == "cpu" and model.gpus == 1 and weights.architecture in NATIVE_FAMILIES
+        return "bfloat16" if dithers and cpu_multiplies_bfloat16() else "float32"
+    return model.precision
 
 
 def _engine(scale: Scale, options: Options, download: bool) -> Engine:
@@ -209,11 +248,11 @@ def _engine(scale: Scale, options: Options, download: bool) -> Engine:
             f"{model.id} is declared with gpus={model.gpus}, which needs the native sampler and the GPUs of "
             "this machine. Leave out --claim-sampler and --claim-ray, or add --claim-set model.gpus=1."
         )
-    automatic = "bfloat16" if device == "cuda" else "float32"
+    weights = locate(model.id, model.revision, download=download)
     return Engine(
-        weights=locate(model.id, model.revision, download=download),
+        weights=weights,
         thinking=model.thinking,
-        precision=automatic if model.precision == "auto" else model.precision,
+        precision=_precision(model, weights, device),
         lora_rank=model.lora_rank,
         checkpointing=model.checkpointing,
         device=device,

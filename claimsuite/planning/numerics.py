@@ -30,12 +30,12 @@ _source_fingerprint = cache(source_fingerprint)
 # After an edit, tests/cache/test_upgrade.py gives the new `source`.
 SAMPLING = Numerics(
     ("claimsuite.models", "claimsuite.sampling", "claimsuite.scoring.sampling"),
-    source="9aa9aa8e76a3991f24395a0913b5c265",
+    source="ff97e821627f5874d5a8ab87048d60a7",
     results="35f985d1988ff6f81a4be360babe07b9",
 )
 GRADING = Numerics(
-    ("claimsuite.scoring.grading", "graders"),
-    source="6eed1df31ecd950a7380a982110103d4",
+    ("claimsuite.scoring.grading", "claimsuite.tasks", "graders"),
+    source="8dab9ad6578919c53524b9f150e9cc4e",
     results="170088fe01b1c00d6783e7a99819a211",
 )
 TRAINING = Numerics(
@@ -43,9 +43,22 @@ TRAINING = Numerics(
         "claimsuite.training",
         "claimsuite.declare.rewards",
         "algorithms.types",
+        "algorithms.prompts",
         *SAMPLING.modules,
         *GRADING.modules,
     ),
-    source="d745d78f560692e0847b452356f97d39",
+    source="b4ec8b5ad62a80fed0cd436a515b2bf6",
     results="6bd4477893488230e6e1c97d9d2bfc19",
 )
+MATCHING = Numerics(
+    ("claimsuite.data.matching",),
+    source="309d0ed46d92e337d3293090703abc8d",
+    results="dff2d5ef1b56a333b56d4cbe5da9b1a5",
+)
+
+# A method enters a key by its code. Edited functions that give the same results are mapped to their
+# first versions here. tests/cache/test_upgrade.py holds each method's key.
+SAME_RESULTS = {
+    "096b7e701042195bee94978edb462e6b": "5047b6a5da9905ab612409baee3cce47",  # XRPO._seeded
+    "85d8663aa80370398d90d41527213a42": "addf9176629159d0346169ce064d1dfc",  # IGRPO._refinement
+}

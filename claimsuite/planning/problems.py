@@ -6,10 +6,13 @@ from pathlib import Path
 import numpy as np
 from attrs import define, field, frozen
 
-from claimsuite.cache import Cache, fingerprint, source_fingerprint
-from claimsuite.data import Dataset, ProblemSet, duplicates, load, overlap
+from claimsuite.cache import Cache, fingerprint
+from claimsuite.data import Dataset, ProblemSet, duplicates, overlap
+from claimsuite.data.loading import load_any_golds
+from claimsuite.data.matching import Frame
 from claimsuite.declare.scale import Evaluation, Training
 from claimsuite.errors import DataError
+from claimsuite.planning import numerics
 
 
 @frozen
@@ -32,7 +35,7 @@ class Library:
 
     def load(self, dataset: Dataset) -> ProblemSet:
         if dataset not in self._loaded:
-            self._loaded[dataset] = load(dataset)
+            self._loaded[dataset] = load_any_golds(dataset)
         return self._loaded[dataset]
 
     def benchmarks(self, test: Evaluation) -> tuple[ProblemSet, ...]:
@@ -83,8 +86,13 @@ class Library:
         inputs = {
             "train": train.fingerprint,
             "test": test.fingerprint,
-            "code": source_fingerprint("claimsuite.data"),
+            "code": numerics.MATCHING.fingerprint,
         }
+        # Added only where they act, so that other entries keep their keys.
+        if (frame := Frame.of(train, test)).headers or frame.footers:
+            inputs["shared text"] = "removed"
+        if not (train.task.match_rewordings and test.task.match_rewordings):
+            inputs["rewordings"] = "not matched"
         label = f"{test.name} in {train.name}"
         entry, _ = self.cache.ensure("overlap", fingerprint(inputs), build, label=label, inputs=inputs)
         return [(index, question) for index, question in json.loads((entry.path / "pairs.json").read_bytes())]

@@ -1,14 +1,15 @@
 """Finds a model's files and fingerprints them."""
 
-from contextlib import suppress
-from functools import cache
+import json
 from pathlib import Path
+from typing import Any
 
 from attrs import frozen
 
 from claimsuite.cache import files_fingerprint
 from claimsuite.declare.builtin import TINY_MODEL
 from claimsuite.errors import DataError
+from claimsuite.planning.hub import from_hub
 from claimsuite.tiny import MODEL_FOLDER
 
 _SETTINGS = ("*.json", "*.jinja", "*.model", "*.tiktoken", "merges.txt")
@@ -30,11 +31,18 @@ class Weights:
     folder: Path | None
     """None only in a plan, for a model that has not been downloaded."""
     fingerprint: str
+    has_unusual_template: bool = False
+    """Whether its chat template may print the date, or end a turn with a token other than EOS."""
 
     @property
     def gigabytes(self) -> float:
         files = _weight_files(self.folder) if self.folder else ()
         return sum(file.stat().st_size for file in files) / 1e9
+
+    @property
+    def architecture(self) -> str | None:
+        """Give the `model_type` of its config."""
+        return _settings(self.folder / "config.json").get("model_type") if self.folder else None
 
 
 def locate(model: str, revision: str | None = None, *, download: bool = True) -> Weights:
@@ -45,40 +53,34 @@ def locate(model: str, revision: str | None = None, *, download: bool = True) ->
     elif model.startswith((".", "/", "~")):
         raise DataError(f"The model {model!r} is no folder here.")
     else:
-        folder = _from_hub(model, revision, download)
+        folder = from_hub(model, revision, download)
     if folder is None:
         return Weights(model, None, f"not downloaded: {model}@{revision}")
     _check_loadable(model, folder)
     files = sorted(
         {*_weight_files(folder), *(file for pattern in _SETTINGS for file in folder.glob(pattern))}
     )
-    return Weights(model, folder, files_fingerprint(files))
+    return Weights(model, folder, files_fingerprint(files), _is_unusual(folder))
 
 
-@cache
-def _from_hub(model: str, revision: str | None, download: bool) -> Path | None:
-    """A copy on disk is preferred, so that an update on the hub cannot change the model between arms."""
-    from huggingface_hub import snapshot_download
+def _is_unusual(folder: Path) -> bool:
+    """Judge the template by its text, since rendering it would take torch. In doubt it is unusual."""
+    settings = _settings(folder / "tokenizer_config.json")
+    files = sorted(folder.glob("chat_template.*"))
+    template = "".join(file.read_text("utf-8", "replace") for file in files) + str(
+        settings.get("chat_template") or ""
+    )
+    eos = settings.get("eos_token")
+    names = ("eos_token", str(eos.get("content") if isinstance(eos, dict) else eos))
+    has_turns = "role" in template or "add_generation_prompt" in template
+    return "strftime_now" in template or (has_turns and not any(name in template for name in names))
 
-    def fetch(*, offline: bool) -> Path:
-        for weights in _WEIGHTS:
-            patterns = [weights, *_SETTINGS]
-            folder = Path(
-                snapshot_download(model, revision=revision, allow_patterns=patterns, local_files_only=offline)
-            )
-            if _weight_files(folder):
-                break
-        return folder
 
-    with suppress(OSError, ValueError):
-        if _weight_files(folder := fetch(offline=True)):
-            return folder
+def _settings(file: Path) -> dict[str, Any]:
     try:
-        return fetch(offline=False) if download else None
-    except (OSError, ValueError) as error:
-        raise DataError(
-            f"The model {model!r} is not a folder here, and the hub did not give it: {str(error).strip()}"
-        ) from error
+        return json.loads(file.read_bytes())
+    except (OSError, ValueError):  # Loading the model will say so, if it matters.
+        return {}
 
 
 def _weight_files(folder: Path) -> list[Path]:

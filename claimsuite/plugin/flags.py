@@ -8,7 +8,10 @@ from typing import Any
 import pytest
 
 FLAGS: dict[str, dict[str, Any]] = {
-    "scale": {"metavar": "NAME", "help": "tiny (the default), small, paper, or one that the claim declares"},
+    "scale": {
+        "metavar": "NAME",
+        "help": "tiny (the default), laptop, small, paper, or one that the claim declares",
+    },
     "model": {"metavar": "ID_OR_PATH", "help": "use this model in place of the scale's"},
     "seeds": {"metavar": "N", "type": int, "help": "use at most N seeds"},
     "steps": {"metavar": "N", "type": int, "help": "train for N steps"},

@@ -9,6 +9,7 @@ import numpy as np
 from attrs import asdict, evolve
 
 from claimsuite.cache.entry import provenance
+from claimsuite.declare.builtin import has_tuned_rate
 from claimsuite.declare.metrics import Logged
 from claimsuite.planning.experiment import ArmPlan
 from claimsuite.report.blocks import Json
@@ -98,8 +99,17 @@ def _notes(finding: Finding) -> list[str]:
     if len(set(rates.values())) > 1:
         listed = ", ".join(f"{rate:g} for {name}" for name, rate in rates.items())
         notes.append(f"The learning rates differ ({listed}), which alone can move the metric.")
+    if untuned := [f"{plan.name} ({rates[plan.name]:g})" for plan in plans if _is_untuned(plan)]:
+        notes.append(
+            f"The learning rate was never tuned at this scale for {', '.join(untuned)}. "
+            "To tune it, give the arm a grid: Arm(..., lr=[...])."
+        )
     samplers = {log.sampler for arm in finding.evidence.values() for log in arm.logs}
     return notes + [f"Sampler: {sampler}." for sampler in sorted(samplers) if "general" in sampler]
+
+
+def _is_untuned(arm: ArmPlan) -> bool:
+    return arm.method is not None and not arm.grid and not has_tuned_rate(arm.scale, arm.method)
 
 
 def _beyond_budget(arm: ArmEvidence) -> dict[str, float]:

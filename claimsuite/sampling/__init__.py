@@ -4,12 +4,13 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from claimsuite.errors import DeclarationError, unknown
+from claimsuite.sampling.stops import StopStrings
 from claimsuite.sampling.types import Completion, Meanwhile, Prompt, Sampler
 
 if TYPE_CHECKING:
     from claimsuite.models.policy import Policy
 
-__all__ = ["SAMPLERS", "Completion", "Meanwhile", "Prompt", "Sampler", "make_sampler"]
+__all__ = ["SAMPLERS", "Completion", "Meanwhile", "Prompt", "Sampler", "StopStrings", "make_sampler"]
 
 SAMPLERS = ("native", "vllm")
 

@@ -1,10 +1,10 @@
-"""The native transformer, decoding on the CPU in float32.
+"""The native transformer, decoding on the CPU.
 
 A small model's step is a few dozen short calls, whose overhead in torch would exceed their work. So this
-calls the trainer's kernels on numpy views of the weights.
+calls the trainer's kernels on numpy arrays, which are float32 in every precision.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -12,9 +12,12 @@ from torch import Tensor
 
 from claimsuite.models import cpu_kernels as kernels
 from claimsuite.models.native import rotation
+from claimsuite.models.products import logits
 from claimsuite.models.tree import PrefixTree
 from claimsuite.models.weights import Layer, Linear, Snapshot
 from claimsuite.sampling.forking import rows_that_fit
+
+KEPT_BYTES = 2**27
 
 
 class CpuStepper:
@@ -24,7 +27,6 @@ class CpuStepper:
         shape = self._shape = weights.shape
         self._weights = weights
         self._layers = [_Layer(weights.layer(index)) for index in range(shape.layers)]
-        self._embedding_VH, self._head_HV = weights.embedding.numpy(), weights.head.numpy().T
         self._final_norm = weights.final_norm.numpy()
         self._no_norm = np.ones((shape.heads + shape.kv_heads, shape.head_dim), np.float32)
         normed = weights.layer(0).qk_norm is not None
@@ -55,7 +57,9 @@ class CpuStepper:
         return self._extend(tokens_R, parent_nodes_R, self._depths_R)
 
     def finish(self) -> None:
-        """The cache stays, because fresh pages are slow to touch."""
+        """Keep a small cache, as fresh pages are slow to touch. The update needs a large one's memory."""
+        if self._cache.nbytes > KEPT_BYTES:
+            self._cache = np.empty((0, 0), np.float32)
 
     @np.errstate(all="ignore")  # a diverged model shows in its log-probs
     def _extend(
@@ -71,7 +75,7 @@ class CpuStepper:
         parents = self._parents[: self._nodes]
         parents[first:] = parents_N
         turn = self._cos_LD[depths_N], self._sin_LD[depths_N], shape.eps
-        delta_NH = self._embedding_VH[tokens_N]
+        delta_NH = self._weights.embedding[torch.from_numpy(tokens_N)].float().numpy()
         x_NH = np.zeros(delta_NH.shape, np.float32)
         q_NHD = np.empty((count, shape.heads, shape.head_dim), np.float32)
         for layer, kv in zip(self._layers, self._cache, strict=True):
@@ -87,7 +91,10 @@ class CpuStepper:
             gated_NI = np.empty((len(x_NH), shape.intermediate), np.float32)
             kernels.swiglu(layer.gate_up(normed_NH).reshape(len(x_NH), 2, -1), gated_NI)
             delta_NH = layer.down(gated_NI)
-        return torch.from_numpy(self._add_norm(x_NH, delta_NH, self._final_norm)[1] @ self._head_HV)
+        states_NH, head_VH = self._add_norm(x_NH, delta_NH, self._final_norm)[1], self._weights.head
+        if head_VH.dtype == torch.float32:
+            return torch.from_numpy(states_NH @ head_VH.numpy().T)
+        return logits(torch.from_numpy(states_NH).to(head_VH.dtype), head_VH)
 
     def _add_norm(
         self, x_NH: np.ndarray, delta_NH: np.ndarray, weight: np.ndarray
@@ -107,9 +114,15 @@ class _Linear:
         return y_NO if self._bias is None else y_NO + self._bias
 
 
+def _on_arrays(linear: Linear) -> Callable[[np.ndarray], np.ndarray]:
+    if linear.weight.dtype == torch.float32:
+        return _Linear(linear)
+    return lambda x_NI: linear(torch.from_numpy(x_NI).to(linear.weight.dtype)).float().numpy()
+
+
 class _Layer:
     def __init__(self, layer: Layer) -> None:
         self.attention_norm, self.mlp_norm = layer.attention_norm.numpy(), layer.mlp_norm.numpy()
         self.qk_norm = None if layer.qk_norm is None else layer.qk_norm.numpy()
-        self.qkv, self.out = _Linear(layer.qkv), _Linear(layer.out)
-        self.gate_up, self.down = _Linear(layer.gate_up), _Linear(layer.down)
+        self.qkv, self.out = _on_arrays(layer.qkv), _on_arrays(layer.out)
+        self.gate_up, self.down = _on_arrays(layer.gate_up), _on_arrays(layer.down)

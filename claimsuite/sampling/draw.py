@@ -10,15 +10,18 @@ GREEDY = -1.0  # in place of a uniform: take the likeliest token
 
 
 def draw(
-    logits_RV: Tensor, rows_S: Tensor, uniforms_S: Tensor, temperature: float, top_p: float
+    logits_RV: Tensor,
+    rows_S: Tensor,
+    uniforms_S: Tensor,
+    temperature: float,
+    top_p: float,
+    top_k: int | None = None,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """A token, its log-prob and its row's entropy for each of S samples. Samples may share a row."""
     logprobs_RV = (logits_RV.float() / temperature).log_softmax(1)
     probs_RV = logprobs_RV.exp()
     entropy_R = -(probs_RV * logprobs_RV).nansum(1)
-    if top_p < 1:
-        probs_RV = _nucleus(probs_RV, top_p)
-    cdf_SV = probs_RV.cumsum(1, dtype=torch.float64).index_select(0, rows_S)
+    cdf_SV = _likeliest(probs_RV, top_p, top_k).cumsum(1, dtype=torch.float64).index_select(0, rows_S)
     tokens_S = torch.searchsorted(cdf_SV, uniforms_S[:, None] * cdf_SV[:, -1:], right=True)[:, 0]
     tokens_S = torch.where(uniforms_S < 0, logits_RV.argmax(1)[rows_S], tokens_S)
     # A diverged model's NaNs give an index past the end. Its NaN log-probs report that; a crash would not.
@@ -27,15 +30,22 @@ def draw(
 
 
 def draw_for_rows(
-    logits_RV: Tensor, rows_S: np.ndarray, uniforms_S: np.ndarray, temperature: float, top_p: float
+    logits_RV: Tensor,
+    rows_S: np.ndarray,
+    uniforms_S: np.ndarray,
+    temperature: float,
+    top_p: float,
+    top_k: int | None = None,
 ) -> tuple[np.ndarray, ...]:
     """`draw` for a caller that keeps its books in numpy."""
     if logits_RV.is_cuda:
         rows, uniforms = (torch.as_tensor(array, device=logits_RV.device) for array in (rows_S, uniforms_S))
-        return tuple(each.cpu().numpy() for each in draw(logits_RV, rows, uniforms, temperature, top_p))
+        return tuple(
+            each.cpu().numpy() for each in draw(logits_RV, rows, uniforms, temperature, top_p, top_k)
+        )
     logprobs_RV = (logits_RV.float() / temperature).log_softmax(1)
     probs_RV = logprobs_RV.exp()
-    weights_RV = _nucleus(probs_RV, top_p) if top_p < 1 else probs_RV
+    weights_RV = _likeliest(probs_RV, top_p, top_k)
     drawn = (
         np.empty(len(rows_S), np.int64),
         np.empty(len(rows_S), np.float32),
@@ -70,6 +80,14 @@ def _invert(
             while chosen < vocabulary - 1 and left >= weights_RV[row, chosen]:
                 left, chosen = left - weights_RV[row, chosen], chosen + 1
         tokens_S[sample], logprobs_S[sample], entropy_S[sample] = chosen, logprobs_RV[row, chosen], entropy
+
+
+def _likeliest(probs_RV: Tensor, top_p: float, top_k: int | None) -> Tensor:
+    """Apply top-k and then top-p to what is left, in the order of transformers and vLLM. Ties all stay."""
+    if top_k is not None and top_k < probs_RV.shape[1]:
+        probs_RV = probs_RV * (probs_RV >= probs_RV.topk(top_k, dim=1).values[:, -1:])
+        probs_RV = probs_RV / probs_RV.sum(1, keepdim=True)
+    return _nucleus(probs_RV, top_p) if top_p < 1 else probs_RV
 
 
 def _nucleus(probs_RV: Tensor, top_p: float) -> Tensor:

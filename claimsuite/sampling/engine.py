@@ -14,9 +14,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from claimsuite.models.batching import CPU_BYTES, free_gpu_bytes
-from claimsuite.models.logprobs import matmul32
 from claimsuite.models.native import rotation, transformer, tree_states
 from claimsuite.models.ops import ops_for, split_heads
+from claimsuite.models.products import matmul32
 from claimsuite.models.tree import PrefixTree
 from claimsuite.models.weights import Layer, Snapshot
 from claimsuite.sampling.draw import draw
@@ -144,7 +144,7 @@ class Engine:
 
         states_RH = transformer(self._weights, tokens_R, attend)
         own_lengths_R += 1
-        return matmul32(states_RH, self._weights.head.T)
+        return matmul32(states_RH, self._weights.head.T, weight=self._weights.head)
 
     def _attend(self, index: int, state_5R: Tensor, q_RHD: Tensor, k_RGD: Tensor, v_RGD: Tensor) -> Tensor:
         _, prompt_start, prompt_length, own_start, own_length = state_5R[..., None]
@@ -163,12 +163,12 @@ class Engine:
     def _draw(self, logits_LV: Tensor, uniforms_L: Tensor, settings: Settings, drawn_3L: Tensor) -> None:
         """Fill in `drawn_3L`, and make the drawn tokens the next step's input."""
         next_L = self._state_5R[0, : len(uniforms_L)]
-        if self._fused and settings.top_p == 1:
+        if self._fused and settings.top_p == 1 and settings.top_k is None:
             from claimsuite.sampling import gpu_kernels
 
             gpu_kernels.draw(logits_LV, uniforms_L, settings.temperature, next_L, drawn_3L)
         else:
             rows_L = torch.arange(len(uniforms_L), device=self._device)
-            drawn = draw(logits_LV, rows_L, uniforms_L, settings.temperature, settings.top_p)
+            drawn = draw(logits_LV, rows_L, uniforms_L, settings.temperature, settings.top_p, settings.top_k)
             next_L.copy_(drawn[0])
             drawn_3L.copy_(torch.stack(drawn))

@@ -87,16 +87,24 @@ class ForkingDecoder:
         live_L, rows_L = np.arange(len(keys_S)), np.repeat(np.arange(len(prompts)), counts)
         for step in range(settings.max_new_tokens):
             tokens_L, logprobs_TS[step, live_L], entropies_TS[step, live_L] = draw_for_rows(
-                logits_RV, rows_L, uniforms_TS[step, live_L], settings.temperature, settings.top_p
+                logits_RV,
+                rows_L,
+                uniforms_TS[step, live_L],
+                settings.temperature,
+                settings.top_p,
+                settings.top_k,
             )
             tokens_TS[step, live_L], lengths_S[live_L] = tokens_L, step + 1
             going_L = goes_on_V[tokens_L]
+            if settings.stop:
+                going_L &= settings.stop.first(tokens_TS[: step + 1, live_L].T, step, step + 1) < 0
             live_L = live_L[going_L]
             if not len(live_L) or step + 1 == settings.max_new_tokens:
                 break
             children_R, rows_L = np.unique((rows_L * vocabulary + tokens_L)[going_L], return_inverse=True)
             logits_RV = self._stepper.advance(*np.divmod(children_R, vocabulary))
-        return completions(tokens_TS.T, logprobs_TS.T, entropies_TS.sum(0), lengths_S, settings.stop_ids)
+        truncated_S = np.isin(np.arange(len(keys_S)), live_L)
+        return completions(tokens_TS.T, logprobs_TS.T, entropies_TS.sum(0), lengths_S, truncated_S)
 
 
 def completions(
@@ -104,12 +112,14 @@ def completions(
     logprobs_ST: np.ndarray,
     total_entropy_S: np.ndarray,
     lengths_S: np.ndarray,
-    stop_ids: tuple[int, ...],
+    truncated_S: np.ndarray,
 ) -> list[Completion]:
     filled_ST = np.arange(tokens_ST.shape[1]) < lengths_S[:, None]
     tokens, logprobs = tuple(tokens_ST[filled_ST].tolist()), logprobs_ST[filled_ST]
-    ends = lengths_S.cumsum().tolist()
+    ends, entropies = lengths_S.cumsum().tolist(), (total_entropy_S / lengths_S).tolist()
     return [
-        Completion(tokens[start:end], logprobs[start:end], entropy, tokens[end - 1] not in stop_ids)
-        for start, end, entropy in zip([0, *ends], ends, (total_entropy_S / lengths_S).tolist(), strict=False)
+        Completion(tokens[start:end], logprobs[start:end], entropy, truncated)
+        for start, end, entropy, truncated in zip(
+            [0, *ends], ends, entropies, truncated_S.tolist(), strict=False
+        )
     ]

@@ -12,6 +12,7 @@ from claimsuite.sampling.engine import Engine
 from claimsuite.sampling.forking import ForkingDecoder
 from claimsuite.sampling.general import GeneralStepper
 from claimsuite.sampling.slots import SlotDecoder
+from claimsuite.sampling.stops import StopStrings
 from claimsuite.sampling.types import Completion, Meanwhile, Prompt, Settings
 
 __all__ = ["NativeSampler"]
@@ -32,7 +33,9 @@ class NativeSampler:
             self._source = GeneralStepper(policy)
             self._decoder = ForkingDecoder(self._source)
         elif (backend := ops_for(policy.device).backend) == "numba":
-            self._source = Snapshot(policy.weights(), torch.float32)
+            self._source = Snapshot(policy.weights())
+            # It rounds the same weights, at the same points, as the trainer does.
+            self.exact |= policy.lora_rank is None
             self._decoder = ForkingDecoder(CpuStepper(self._source))
         else:
             if backend != "triton":
@@ -56,9 +59,11 @@ class NativeSampler:
         temperature: float,
         max_new_tokens: int,
         top_p: float = 1.0,
+        top_k: int | None = None,
+        stop: StopStrings | None = None,
         meanwhile: Meanwhile | None = None,
     ) -> list[list[Completion]]:
-        settings = Settings(temperature, max_new_tokens, top_p, self._stop_ids, meanwhile)
+        settings = Settings(temperature, max_new_tokens, top_p, self._stop_ids, meanwhile, top_k, stop)
         return self._decoder.decode(prompts, settings)
 
     def close(self) -> None:

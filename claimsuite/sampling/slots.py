@@ -2,7 +2,7 @@
 
 The engine runs a burst of steps without the host. Between bursts the host reads the tokens, retires what has
 stopped and admits what is waiting. During a burst it is free to grade what was retired. What a sequence draws
-after its stop token is thrown away.
+after its end is thrown away.
 """
 
 from collections import deque
@@ -126,11 +126,15 @@ class _Schedule:
         self._logprobs_RT[live_L, columns_KL] = logprobs_KL
         self._entropies_RT[live_L, columns_KL] = entropies_KL
         self._next_R[live_L] = tokens_KL[-1]
-        ends_KL = np.isin(tokens_KL, self._settings.stop_ids) | (columns_KL + 1 == limit)
+        stops_KL = np.isin(tokens_KL, self._settings.stop_ids)
+        if stop := self._settings.stop:
+            stops_KL |= columns_KL == stop.first(self._tokens_RT[live_L], lengths_L, columns_KL[-1] + 1)
+        stops_KL &= columns_KL < limit
+        ends_KL = stops_KL | (columns_KL + 1 == limit)
         ended_L = ends_KL.any(0)
         self._length_R[live_L] += np.where(ended_L, ends_KL.argmax(0) + 1, len(ends_KL))
         if ended_L.any():
-            self._retire(live_L[ended_L])
+            self._retire(live_L[ended_L], truncated=stops_KL.sum(0)[ended_L] == 0)
 
     def _use_the_wait(self) -> None:
         """No thread does this, since a user's grader may set a signal alarm, as math-verify does."""
@@ -138,12 +142,10 @@ class _Schedule:
             sample = self._unseen.popleft()
             self._settings.meanwhile(self._index_P[self._prompt_S[sample]], self._done[sample])
 
-    def _retire(self, slots: np.ndarray) -> None:
+    def _retire(self, slots: np.ndarray, truncated: np.ndarray) -> None:
         lengths = self._length_R[slots]
         entropies = self._entropies_RT[slots].cumsum(1)[np.arange(len(slots)), lengths - 1]
-        ended = completions(
-            self._tokens_RT[slots], self._logprobs_RT[slots], entropies, lengths, self._settings.stop_ids
-        )
+        ended = completions(self._tokens_RT[slots], self._logprobs_RT[slots], entropies, lengths, truncated)
         for sample, completion in zip(self._sample_R[slots].tolist(), ended, strict=True):
             self._done[sample], prompt = completion, self._prompt_S[sample]
             self._unseen.append(sample)

@@ -8,6 +8,7 @@ import numpy as np
 from attrs import cmp_using, field, frozen
 
 from claimsuite.errors import DataError, DeclarationError
+from claimsuite.sampling.stops import StopStrings
 
 __all__ = ["Completion", "Meanwhile", "Prompt", "Sampler", "Settings"]
 
@@ -31,9 +32,9 @@ class Prompt:
 
 @frozen
 class Completion:
-    """Log-probs and entropy are those of softmax(logits / temperature), before any top-p cut."""
+    """Log-probs and entropy are those of softmax(logits / temperature), before any top-k or top-p cut."""
 
-    ids: tuple[int, ...]  # ends with its stop token, unless truncated
+    ids: tuple[int, ...]  # unless truncated, the last is a stop token or completes a stop string
     logprobs: np.ndarray = field(eq=cmp_using(np.array_equal), hash=False)  # float32, one for each token
     entropy: float  # mean nats a token; NaN if unknown
     truncated: bool
@@ -53,6 +54,8 @@ class Settings:
     top_p: float
     stop_ids: tuple[int, ...]
     meanwhile: Meanwhile | None = None
+    top_k: int | None = None
+    stop: StopStrings | None = None
 
     def __attrs_post_init__(self) -> None:
         if not 0 < self.temperature < inf:
@@ -77,6 +80,8 @@ class Sampler(Protocol):
         temperature: float,
         max_new_tokens: int,
         top_p: float = 1.0,
+        top_k: int | None = None,
+        stop: StopStrings | None = None,
         meanwhile: Meanwhile | None = None,
     ) -> list[list[Completion]]:
         """For each prompt, one completion for each of its keys."""

@@ -16,8 +16,9 @@ from torch import Tensor
 
 from claimsuite.errors import DataError, DeclarationError
 from claimsuite.models.batching import free_gpu_bytes
-from claimsuite.models.lora import dithered
 from claimsuite.models.policy import Policy
+from claimsuite.models.rounding import dithered
+from claimsuite.sampling.stops import StopStrings
 from claimsuite.sampling.types import Completion, Meanwhile, Prompt, Settings
 
 __all__ = ["VllmSampler"]
@@ -38,7 +39,7 @@ _CPU_DEFAULTS = {"VLLM_CPU_KVCACHE_SPACE": "1", "VLLM_CPU_OMP_THREADS_BIND": "no
 class VllmSampler:
     """On a GPU the engine sleeps between calls, so that the update has its memory.
 
-    It departs from the native sampler in two ways: entropy is unknown, and with `top_p` below 1, which only
+    It departs from the native sampler in two ways: entropy is unknown, and with top-k or top-p, which only
     evaluation uses, log-probs are those after the cut.
     """
 
@@ -66,9 +67,11 @@ class VllmSampler:
         temperature: float,
         max_new_tokens: int,
         top_p: float = 1.0,
+        top_k: int | None = None,
+        stop: StopStrings | None = None,
         meanwhile: Meanwhile | None = None,
     ) -> list[list[Completion]]:
-        settings = Settings(temperature, max_new_tokens, top_p, self._stop_ids)
+        settings = Settings(temperature, max_new_tokens, top_p, self._stop_ids, top_k=top_k, stop=stop)
         self._check(prompts, settings)
         requests = [(prompt, key) for prompt in prompts for key in prompt.keys]
         with self._awake():
@@ -133,17 +136,25 @@ class VllmSampler:
             seed=key >> 1,  # a signed 64-bit number
             temperature=0.0 if greedy else settings.temperature,
             top_p=settings.top_p,
+            top_k=settings.top_k or 0,
             max_tokens=settings.max_new_tokens,
             stop_token_ids=list(settings.stop_ids),
             ignore_eos=True,
             logprobs=0,
-            detokenize=False,
+            stop=list(settings.stop.strings) if settings.stop else None,
+            detokenize=settings.stop is not None,  # vLLM needs the text only to find stop strings
+            skip_special_tokens=False,
+            spaces_between_special_tokens=False,
         )
 
     def _completion(self, prompt: Prompt, output: Any, settings: Settings) -> Completion:
         ids = tuple(output.token_ids)
         logprobs_T = [chosen[token].logprob for token, chosen in zip(ids, output.logprobs, strict=True)]
-        completion = Completion(ids, np.array(logprobs_T, np.float32), nan, ids[-1] not in settings.stop_ids)
+        truncated = ids[-1] not in settings.stop_ids
+        # vLLM's own search saves the time. Ours decides where the answer ends, as in the other samplers.
+        if settings.stop and (last := settings.stop.first(np.array([ids]), 0, len(ids))[0]) >= 0:
+            ids, truncated = ids[: last + 1], False
+        completion = Completion(ids, np.array(logprobs_T[: len(ids)], np.float32), nan, truncated)
         if not prompt.greedy or settings.temperature == 1:
             return completion
         with torch.no_grad():  # vLLM scores a greedy answer at temperature 1
@@ -194,7 +205,6 @@ def _engine_options(policy: Policy, vllm: Any) -> dict[str, Any]:
     options = {
         "dtype": str(policy.dtype).removeprefix("torch."),
         "distributed_executor_backend": "uni",
-        "skip_tokenizer_init": True,
         "generation_config": "vllm",  # not the model's own top-k and penalties
         "logprobs_mode": "processed_logprobs",  # after the temperature, as the trainer's are
         "max_model_len": -1,  # the model's whole context, or as much of it as fits

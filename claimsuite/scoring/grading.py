@@ -1,13 +1,20 @@
 """The grading stage: stored samples against the gold answers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from copy import deepcopy
+from inspect import signature
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pyarrow as pa
 
 import graders
-from claimsuite.declare.rewards import Grader, grader_function
+from claimsuite.data import ProblemSet
+from claimsuite.declare.rewards import OWN_GRADER, Grader, grader_function
+from claimsuite.errors import RunError
+from claimsuite.tasks import Maths
+from claimsuite.tasks.task import stop_strings
 
 if TYPE_CHECKING:
     from claimsuite.models.chat import Chat
@@ -17,41 +24,79 @@ ABSTAINS = -1
 
 
 class Marker:
-    """A grader with a data set's tolerance. It remembers every grade, so it serves one step or one set."""
+    """A grader for one set of problems. It remembers every grade, so it serves one step or one evaluation."""
 
-    def __init__(self, grader: Grader, tolerance: float | None) -> None:
-        self._grader, self._tolerance = grader_function(grader), tolerance
-        self._grades: dict[tuple[str, str, bool], graders.Grade] = {}
+    def __init__(self, grader: Grader, problems: ProblemSet) -> None:
+        self.problems, self._task = problems, problems.task
+        self._own = grader == OWN_GRADER
+        self._function: Callable[..., Any] = self._task.grade
+        if callable(grader) and not isinstance(self._task, Maths):
+            self._function = grader
+        elif not self._own:
+            self._function = grader_function(grader)  # which finds the answer as the maths graders do
+        self._name = (
+            f"{type(self._task).__name__}.grade"
+            if self._own
+            else f"The grader {getattr(grader, '__name__', grader)}"
+        )
+        self._options = {"truncated", "tolerance"} & signature(self._function).parameters.keys()
+        self._grades: dict[tuple[str, int, bool], graders.Grade] = {}
 
-    def __call__(self, completion: str, gold: str, truncated: bool) -> graders.Grade:
-        if (key := (completion, gold, truncated)) not in self._grades:
-            self._grades[key] = self._grader(completion, gold, tolerance=self._tolerance, truncated=truncated)
+    def __call__(self, completion: str, problem: int, truncated: bool) -> graders.Grade:
+        if (key := (completion, problem, truncated)) not in self._grades:
+            try:
+                self._grades[key] = self._grade(completion, problem, truncated)
+            except Exception as error:
+                raise RunError(
+                    f"{self.problems.posed[problem].place}: {self._name} raised {type(error).__name__}: "
+                    f"{error}\nThe completion was {completion!r:.200}."
+                ) from error
         return self._grades[key]
 
-    def ahead(self, chat: "Chat", golds: Sequence[str]) -> "Meanwhile":
-        """Lets a sampler have answers graded while it draws the rest. `golds` has one for each prompt."""
+    def _grade(self, completion: str, problem: int, truncated: bool) -> graders.Grade:
+        posed, given = (
+            self.problems.posed[problem],
+            {"truncated": truncated, "tolerance": self.problems.tolerance},
+        )
+        against = posed.row if self._own else posed.gold
+        if not (self._own and type(self._task) is Maths):  # Other code may change what it is given.
+            against = deepcopy(against)
+        result = self._function(completion, against, **{name: given[name] for name in self._options})
+        if isinstance(result, graders.Grade):
+            return result
+        if not isinstance(result, int | float | np.generic) or result not in (True, False):
+            raise TypeError(f"it must return a bool or a Grade, not {result!r:.100}.")
+        if not isinstance(answer := self._task.answer(completion), str | None):
+            answer = str(answer)
+        wrong = graders.Status.NO_ANSWER if answer is None else graders.Status.WRONG
+        return graders.Grade(bool(result), answer, graders.Status.CORRECT if result else wrong)
+
+    def ahead(self, chat: "Chat", problems: Sequence[int]) -> "Meanwhile":
+        """Lets a sampler have answers graded while it draws the rest. `problems` has one for each prompt."""
+        stop = stop_strings(self._task)
 
         def grade(prompt: int, completion: "Completion") -> None:
             # The error comes again when the grade is asked for, by when the samples are safe.
             with suppress(Exception):
-                self(chat.decode([completion.ids])[0], golds[prompt], completion.truncated)
+                self(chat.decode([completion.ids], stop)[0], problems[prompt], completion.truncated)
 
         return grade
 
-    def all(self, samples: pa.Table, golds: Sequence[str]) -> list[graders.Grade]:
+    def all(self, samples: pa.Table) -> list[graders.Grade]:
         columns = samples.to_pydict()
-        rows = zip(columns["completion"], columns["question"], columns["truncated"], strict=True)
-        return [self(completion, golds[question], truncated) for completion, question, truncated in rows]
+        return list(map(self, columns["completion"], columns["question"], columns["truncated"]))
 
 
-def grade_table(samples: pa.Table, golds: Sequence[str], marker: Marker, *, votes: bool) -> pa.Table:
+def grade_table(samples: pa.Table, marker: Marker, *, votes: bool) -> pa.Table:
     """A row for each sample. It repeats the lengths, so that scores never need the completions."""
-    grades = marker.all(samples, golds)
+    grades = marker.all(samples)
     answers = [grade.answer for grade in grades]
-    n = len(grades) // len(golds)
+    n, same = len(grades) // len(marker.problems), marker.problems.task.same_answer
     vote = [ABSTAINS] * len(grades)
     if votes:
-        vote = [each for start in range(0, len(grades), n) for each in classes(answers[start : start + n])]
+        vote = [
+            each for start in range(0, len(grades), n) for each in classes(answers[start : start + n], same)
+        ]
     return pa.table(
         {
             "correct": [grade.correct for grade in grades],
@@ -65,7 +110,9 @@ def grade_table(samples: pa.Table, golds: Sequence[str], marker: Marker, *, vote
     )
 
 
-def classes(answers: Sequence[str | None]) -> list[int]:
+def classes(
+    answers: Sequence[str | None], same: Callable[[str, str], bool] = graders.equivalent
+) -> list[int]:
     """Number the answers by equivalence, without the gold.
 
     Equivalence need not be transitive, so each answer is held against the first member of each class, in
@@ -75,7 +122,7 @@ def classes(answers: Sequence[str | None]) -> list[int]:
     numbers: dict[str | None, int] = {None: ABSTAINS}
     for answer in answers:
         if answer is not None and answer not in numbers:
-            matches = (number for number, first in enumerate(firsts) if graders.equivalent(answer, first))
+            matches = (number for number, first in enumerate(firsts) if same(answer, first))
             numbers[answer] = next(matches, len(firsts))
             if numbers[answer] == len(firsts):
                 firsts.append(answer)

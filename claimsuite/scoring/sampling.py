@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
+from claimsuite.tasks.task import stop_strings
+
 if TYPE_CHECKING:
     from claimsuite.planning.specs import SampleSpec
     from claimsuite.scoring.grading import Marker
@@ -21,8 +23,8 @@ def draw(runtime: Runtime, spec: SampleSpec, marker: Marker | None = None) -> pa
     from claimsuite.sampling import Prompt
     from claimsuite.sampling.keys import sample_keys
 
-    questions = spec.problems.questions
-    encoded = runtime.chat.encode_prompts([question + spec.instruction for question in questions])
+    questions, stop = spec.problems.questions, stop_strings(spec.problems.task)
+    encoded = runtime.chat.encode_prompts(spec.problems.prompts(spec.instruction))
     prompts = [
         Prompt(
             ids, sample_keys(spec.seed, "evaluation", question, n=spec.samples), greedy=spec.temperature == 0
@@ -33,12 +35,14 @@ def draw(runtime: Runtime, spec: SampleSpec, marker: Marker | None = None) -> pa
         prompts,
         temperature=spec.temperature or 1.0,
         top_p=spec.top_p,
+        top_k=spec.top_k,
+        stop=stop,
         max_new_tokens=spec.max_new_tokens,
-        meanwhile=marker.ahead(runtime.chat, spec.problems.golds) if marker else None,
+        meanwhile=marker.ahead(runtime.chat, range(len(questions))) if marker else None,
     )
     completions = [completion for group in groups for completion in group]
     distinct = list(dict.fromkeys(completion.ids for completion in completions))
-    texts = dict(zip(distinct, runtime.chat.decode(distinct), strict=True))
+    texts = dict(zip(distinct, runtime.chat.decode(distinct, stop), strict=True))
     return pa.table(
         {
             "question": [index for index, group in enumerate(groups) for _ in group],

@@ -53,6 +53,15 @@ def _answers(specs: Sequence[GradeSpec], cache: Cache) -> Answers | None:
     return Answers.read(stored) if stored else None
 
 
+def _check_readable(run: RunSpec | None, samples: Sequence[SampleSpec]) -> None:
+    """A test question that the model cannot read is refused before the training, and not after it."""
+    from claimsuite.training.runtime import runtime_for
+
+    sets = [spec.problems for spec in samples] + ([run.problems, run.curve_problems] if run else [])
+    for problems in sets:
+        runtime_for(samples[0].engine).check_readable(problems, samples[0].instruction)
+
+
 @frozen
 class Worker:
     """Runs in a worker process. It imports torch only if something has to be trained or sampled."""
@@ -65,6 +74,8 @@ class Worker:
         """Do works that share one run, and say whether that run was trained."""
         specs = [spec for work in works for spec in (*work.grades, *work.regrades)]
         unsampled = {spec.samples.key: spec.samples for spec in specs if not self._has(spec.samples)}
+        if unsampled:
+            _check_readable(works[0].run, list(unsampled.values()))
         run, trained = None, False
         if works[0].run is not None:
             run, trained = self._train(works[0].run, needs_weights=bool(unsampled))
@@ -73,7 +84,7 @@ class Worker:
         for spec in specs:
             if execution.stop_requested():
                 raise execution.Stopped(f"Stopped before sampling {spec.label}.")
-            marker = Marker(spec.grader, spec.samples.problems.tolerance)
+            marker = Marker(spec.grader, spec.samples.problems)
             self._grade(spec, self._sample(spec.samples, run, marker), marker)
         return trained
 
@@ -126,7 +137,7 @@ class Worker:
     def _grade(self, spec: GradeSpec, samples: Entry, marker: Marker) -> None:
         def build(folder: Path) -> dict[str, Any]:
             table = pq.ParquetFile(samples.path / SAMPLES_FILE).read()
-            graded = grade_table(table, spec.samples.problems.golds, marker, votes=spec.votes)
+            graded = grade_table(table, marker, votes=spec.votes)
             pq.write_table(graded, folder / GRADES_FILE, compression="zstd")
             return {}
 

@@ -138,7 +138,8 @@ class Trial:
         reasons = self._reasons(checks)
         verdict = criterion.judge(scores, alpha=alpha).blocked(reasons)
         regraded = None
-        if not reasons and not criterion.needs_curves and any(arm.answers for arm in evidence.values()):
+        second_opinion = any(arm.answers and arm.plan.other_grader for arm in evidence.values())
+        if second_opinion and not reasons and not criterion.needs_curves:
             others = {name: evidence[name].scores(metric, kept, regraded=True) for name in criterion.arms}
             regraded = criterion.judge(others, alpha=alpha)
         return Finding(experiment, verdict, tuple(checks), kept, evidence, scores, untrained, regraded)

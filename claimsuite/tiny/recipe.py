@@ -25,7 +25,7 @@ from transformers import (
 )
 
 from algorithms.prompts import with_draft, with_exemplars
-from claimsuite.declare.instruction import INSTRUCTION
+from claimsuite.tasks.maths import INSTRUCTION
 from claimsuite.tiny.families import FAMILIES, LEVELS
 from claimsuite.tiny.problems import Worked, draw, with_slip
 

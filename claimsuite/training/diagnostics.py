@@ -7,6 +7,7 @@ import numpy as np
 from algorithms.types import Group, Trainer
 from claimsuite.errors import RunError
 from claimsuite.training.runtime import DivergedError
+from claimsuite.training.update import Learner
 
 PROBED_ROLLOUTS = 4
 STALE_GAP = {"float32": 0.02, "bfloat16": 0.2}
@@ -24,15 +25,16 @@ def log_groups(groups: list[Group], trainer: Trainer) -> None:
     log.mean("truncated", sum(rollout.truncated for rollout in rollouts), len(rollouts))
 
 
-def log_drift(groups: list[Group], trainer: Trainer, *, offline: bool, precision: str) -> None:
+def log_drift(
+    groups: list[Group], trainer: Trainer, learner: Learner, *, offline: bool, precision: str
+) -> None:
     """On a few rollouts: the KL from the base model, and the gap between the sampler and the trainer."""
     rollouts = [group[0] for group in groups if group][:PROBED_ROLLOUTS]
     if not rollouts:
         return
     sampler_T = np.concatenate([rollout.logprobs_T for rollout in rollouts])
     policy_T, base_T = (
-        np.concatenate([scored.logprobs_T for scored in trainer.score(rollouts, reference=reference)])
-        for reference in (False, True)
+        np.concatenate(learner.logprobs(rollouts, reference=reference)) for reference in (False, True)
     )
     if not np.isfinite(policy_T).all():
         raise DivergedError("The model gives log-probabilities that are not finite.")

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -51,10 +52,15 @@ class Run:
         else:
             groups = method.collect(trainer)
             diagnostics.log_groups(groups, trainer)
-            diagnostics.log_drift(
-                groups, trainer, offline=method.offline, precision=self.spec.engine.precision
+            log_drift = partial(
+                diagnostics.log_drift,
+                groups,
+                trainer,
+                self.learner,
+                offline=method.offline,
+                precision=self.spec.engine.precision,
             )
-            self.learner.learn(method.targets(groups, trainer), trainer, step)
+            self.learner.learn(method.targets(groups, trainer), trainer, step, inspect=log_drift)
         self.log.steps.append(trainer.log)
 
     def validate(self) -> None:
@@ -62,8 +68,8 @@ class Run:
         spec, training, problems = self.spec, self.spec.training, self.spec.curve_problems
         sampling = (training.curve_samples, training.temperature, 1.0, training.max_new_tokens)
         samples = SampleSpec(spec.engine, None, problems, spec.instruction, *sampling, spec.seed)
-        marker = Marker(training.reward.grader, problems.tolerance)
-        grades = marker.all(draw(self.runtime, samples, marker), problems.golds)
+        marker = Marker(training.reward.grader, problems)
+        grades = marker.all(draw(self.runtime, samples, marker))
         correct_QN = np.reshape([grade.correct for grade in grades], (len(problems), -1))
         rollouts = sum(step.counts.get("rollouts", 0) for step in self.log.steps)
         self.log.curve.append(CurvePoint(self.next_step - 1, int(rollouts), correct_QN.mean(axis=1).tolist()))

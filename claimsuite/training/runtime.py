@@ -10,7 +10,8 @@ from safetensors.torch import load_file
 
 from claimsuite.cache import Entry
 from claimsuite.cache.entry import WEIGHTS
-from claimsuite.errors import RunError
+from claimsuite.data import ProblemSet
+from claimsuite.errors import DataError, RunError
 from claimsuite.models.chat import Chat
 from claimsuite.models.policy import Policy
 from claimsuite.planning.specs import Engine
@@ -30,6 +31,27 @@ class Runtime:
         self.policy, self.sampler = _load(engine, self.chat.stop_ids)
         self._sampler_holds: str | None = None
         self._run: str | None = None
+        self._readable: set[tuple[str, str]] = set()
+
+    def check_readable(self, problems: ProblemSet, instruction: str) -> None:
+        """Refuse problems that the model would not see as they are written."""
+        if (problems.fingerprint, instruction) in self._readable:
+            return
+        model, context, prompts = self.engine.weights.id, self.chat.context, problems.prompts(instruction)
+        for posed, prompt, ids in zip(
+            problems.posed, prompts, self.chat.encode_prompts(prompts), strict=True
+        ):
+            if context and len(ids) >= context:
+                raise DataError(
+                    f"{posed.place}: the prompt has {len(ids):,} tokens, but the context of {model} holds "
+                    f"{context:,}, with the answer. Shorten or remove the row, or use another model."
+                )
+            if lost := self.chat.unreadable("\n".join(turn["content"] for turn in prompt.messages), ids):
+                raise DataError(
+                    f"{posed.place}: the prompt holds {lost!r:.100}, for which {model} has no token. "
+                    "Write it another way, or use another model."
+                )
+        self._readable.add((problems.fingerprint, instruction))
 
     def reset(self, seed: int) -> None:
         """Go back to the base model."""
@@ -56,6 +78,8 @@ class Runtime:
         temperature: float,
         max_new_tokens: int,
         top_p: float = 1.0,
+        top_k: int | None = None,
+        stop: tuple[str, ...] = (),
         base: bool = False,
         meanwhile: Meanwhile | None = None,
     ) -> list[list[Completion]]:
@@ -64,7 +88,13 @@ class Runtime:
             self.sampler.sync(reference=base)
             self._sampler_holds = wanted
         groups = self.sampler.sample(
-            prompts, temperature=temperature, max_new_tokens=max_new_tokens, top_p=top_p, meanwhile=meanwhile
+            prompts,
+            temperature=temperature,
+            max_new_tokens=max_new_tokens,
+            top_p=top_p,
+            top_k=top_k,
+            stop=self.chat.stop_strings(stop),
+            meanwhile=meanwhile,
         )
         if any(np.isnan(group[0].logprobs).any() for group in groups):
             raise DivergedError("The model gives NaN log-probabilities.")

@@ -10,12 +10,14 @@ from numpy.typing import NDArray
 
 from algorithms.types import Group, Problem, Request, Rollout, Scored
 from claimsuite.cache import Cache
-from claimsuite.declare.rewards import Attempt
+from claimsuite.declare.rewards import Attempt, payments
 from claimsuite.errors import RunError
 from claimsuite.planning.specs import RunSpec
 from claimsuite.sampling import Completion, Prompt
 from claimsuite.sampling.keys import sample_keys
 from claimsuite.scoring.grading import Marker
+from claimsuite.tasks.layouts import layout_for
+from claimsuite.tasks.task import stop_strings
 from claimsuite.training import retrieval
 from claimsuite.training.log import StepLog
 from claimsuite.training.runtime import Runtime
@@ -32,8 +34,10 @@ class RunTrainer:
         self._spec, self._runtime, self._learner, self._cache = spec, runtime, learner, cache
         self._neighbours: dict[tuple[int, str], NDArray[np.int64]] = {}
         self._orders: dict[int, NDArray[np.int64]] = {}
+        self._prompts, self._stop = spec.problems.prompts(spec.instruction), stop_strings(spec.problems.task)
+        layout = layout_for(spec.problems.task, spec.problems.questions, self._prompts)
         self.training_set = [
-            Problem(index, question, question + spec.instruction)
+            Problem(index, question, self._prompts[index].message, layout=layout)
             for index, question in enumerate(spec.problems.questions)
         ]
         self.group_size = spec.training.group_size
@@ -45,7 +49,7 @@ class RunTrainer:
     def begin(self, step: int) -> None:
         """Step 0 is the method's preparation."""
         self._step = step
-        self._marker = Marker(self._spec.training.reward.grader, self._spec.problems.tolerance)
+        self._marker = Marker(self._spec.training.reward.grader, self._spec.problems)
         self._sampled: Counter[int] = Counter()
         self._paid: dict[int, list[float]] = {}
         self._spare_rng = np.random.default_rng([self._spec.seed, _MORE_PROBLEMS, step])
@@ -86,19 +90,23 @@ class RunTrainer:
         messages = [
             request.problem.prompt if request.prompt is None else request.prompt for request in requests
         ]
+        indices = [request.problem.index for request in requests]
+        chats = [
+            self._prompts[index]._replace(message=text) for index, text in zip(indices, messages, strict=True)
+        ]
         prompts = [
             Prompt(ids, self._next_keys(request), greedy=request.greedy)
-            for request, ids in zip(requests, chat.encode_prompts(messages), strict=True)
+            for request, ids in zip(requests, chat.encode_prompts(chats), strict=True)
         ]
-        golds = [self._spec.problems.golds[request.problem.index] for request in requests]
         sampled = self._runtime.sample(
             prompts,
             temperature=training.temperature,
             max_new_tokens=training.max_new_tokens,
+            stop=self._stop,
             base=base,
-            meanwhile=self._marker.ahead(chat, golds),
+            meanwhile=self._marker.ahead(chat, indices),
         )
-        texts = iter(chat.decode([completion.ids for group in sampled for completion in group]))
+        texts = iter(chat.decode([completion.ids for group in sampled for completion in group], self._stop))
         return [
             self._graded(request.problem, message, prompt, completions, list(islice(texts, request.n)))
             for request, message, prompt, completions in zip(
@@ -116,10 +124,14 @@ class RunTrainer:
     def _graded(
         self, problem: Problem, message: str, prompt: Prompt, completions: list[Completion], texts: list[str]
     ) -> Group:
-        gold = self._spec.problems.golds[problem.index]
+        gold = self._spec.problems.posed[problem.index].gold
         attempts = [
             Attempt(
-                text, gold, self._marker(text, gold, completion.truncated), len(completion.ids), _chance(key)
+                text,
+                gold,
+                self._marker(text, problem.index, completion.truncated),
+                len(completion.ids),
+                _chance(key),
             )
             for text, completion, key in zip(texts, completions, prompt.keys, strict=True)
         ]
@@ -152,7 +164,7 @@ class RunTrainer:
         with nothing to go by, the midpoint of right and wrong. The `grader-errors` check counts these.
         """
         reward = self._spec.training.reward
-        paid = [None if attempt.grade.failed else reward.pay(attempt) for attempt in attempts]
+        paid = payments(reward, attempts, self._spec.problems.posed[problem.index].place)
         known = self._paid.setdefault(problem.index, [])
         known += [value for value in paid if value is not None]
         neutral = sum(known) / len(known) if known else (reward.correct + reward.wrong) / 2

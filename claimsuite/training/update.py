@@ -35,6 +35,8 @@ class Learner:
     def __init__(self, spec: RunSpec, runtime: Runtime, accelerator: Accelerator) -> None:
         self._method, self._training = spec.method, spec.training
         self._runtime, self._policy, self._accelerator = runtime, runtime.policy, accelerator
+        # The forward passes of this update: whether of the reference, the rollouts and their log-probs.
+        self._passes: list[tuple[bool, Sequence[Rollout], Tensor]] = []
         torch.manual_seed(spec.seed)
         self.head = spec.method.head(self._policy.hidden_size)
         self.parameters = dict(self._policy.trainable())
@@ -63,8 +65,29 @@ class Learner:
                 )
         return [scored[index] for index in range(len(rollouts))]
 
-    def learn(self, groups: list[list[Target]], trainer: Trainer, step: int) -> None:
-        """Deal the groups into mini-batches, and take an optimiser step on each."""
+    def logprobs(self, rollouts: Sequence[Rollout], *, reference: bool = False) -> list[Floats]:
+        """Give each rollout's log-probs, without a new pass for those that this update has just scored."""
+        known = {
+            rollout: logprobs_BT[row, : rollout.length]
+            for of_reference, scored, logprobs_BT in self._passes
+            if of_reference == reference
+            for row, rollout in enumerate(scored)
+        }
+        missing = [rollout for rollout in rollouts if rollout not in known]
+        fresh = dict(zip(missing, self.score(missing, reference=reference), strict=True))
+        return [fresh[each].logprobs_T if each in fresh else known[each].cpu().numpy() for each in rollouts]
+
+    def learn(
+        self,
+        groups: list[list[Target]],
+        trainer: Trainer,
+        step: int,
+        inspect: Callable[[], None] | None = None,
+    ) -> None:
+        """Deal the groups into mini-batches, and take an optimiser step on each.
+
+        `inspect` is called once, just before the weights first change.
+        """
         groups = [group for group in groups if group]
         hands = np.array_split(np.arange(len(groups)), self._training.updates)
         mini_batches = [[target for index in hand for target in groups[index]] for hand in hands if len(hand)]
@@ -74,7 +97,11 @@ class Learner:
             self.accumulate(
                 self._method.before_update(targets, trainer), old if number else None, trainer.log
             )
+            if inspect and number == 0:
+                inspect()
             self._step(trainer.log)
+        if inspect and not mini_batches:
+            inspect()
 
     def accumulate(self, targets: list[Target], old: dict[Rollout, Floats] | None, log: Log) -> None:
         """Give the parameters a mini-batch's gradient. With no `old` log-probs it is on-policy."""
@@ -84,6 +111,7 @@ class Learner:
 
         def attempt() -> StepLog:
             self.optimizer.zero_grad()
+            self._passes.clear()
             counters = StepLog()  # apart, so that an attempt which fails counts nothing
             for indices in self._micro_batches([target.rollout for target in active], self._method.together):
                 batch = self._batch([active[index] for index in indices], old, counters, totals)
@@ -117,6 +145,7 @@ class Learner:
         log.mean("grad_norm", norm)
         self.optimizer.step()
         self.optimizer.zero_grad()
+        self._passes.clear()
         self._runtime.weights_changed()
 
     def _clip(self) -> float:
@@ -174,6 +203,9 @@ class Learner:
         rescore = method.offline and not self._runtime.sampler.exact
         ref_BT = self._forward(rollouts, reference=True)[0] if method.uses_reference or rescore else None
         logprobs_BT, values_BT = self._forward(rollouts)
+        self._passes.append((False, rollouts, logprobs_BT.detach()))
+        if ref_BT is not None:
+            self._passes.append((True, rollouts, ref_BT))
         if method.offline:
             old_BT = padded([rollout.logprobs_T for rollout in rollouts]) if ref_BT is None else ref_BT
         else:

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from claimsuite.cache import Cache, source_fingerprint
+import algorithms
+from claimsuite.cache import Cache, fingerprint, source_fingerprint
 from claimsuite.declare.discovery import load_claims
 from claimsuite.planning import numerics
 from claimsuite.planning.options import Options
@@ -26,7 +27,7 @@ def released(tmp_path):
     return Cache(tmp_path / "released")
 
 
-@pytest.mark.parametrize("name", ["SAMPLING", "GRADING", "TRAINING"])
+@pytest.mark.parametrize("name", ["SAMPLING", "GRADING", "TRAINING", "MATCHING"])
 def test_the_shipped_code_is_vouched_for(name):
     code = getattr(numerics, name)
     found = source_fingerprint(*code.modules)
@@ -54,4 +55,30 @@ def test_code_that_keeps_the_released_keys_gives_the_released_results(released, 
             after = new.evidence[name].results[seed]
             assert after.answers.samples() == before.answers.samples()
             if before.log:
-                assert after.log.totals() == pytest.approx(before.log.totals(), rel=1e-3, abs=1e-5)
+                found, stored = after.log.totals(), before.log.totals()
+                # This counts the ratios past a threshold so small that another CPU's rounding moves a few.
+                assert found.pop("off_policy_tokens") == pytest.approx(
+                    stored.pop("off_policy_tokens"), rel=0.05
+                )
+                assert found == pytest.approx(stored, rel=1e-3, abs=1e-5)
+
+
+RELEASED_METHODS = {
+    "GRPO": "cf276a69f90d9a14e84209602e58d5ae",
+    "DrGRPO": "71d41a5005c021301925b5cc2ecc2d18",
+    "DAPO": "a59a233cf905c8feead328e5ac1e2e75",
+    "GSPO": "5408c001fed0e66f5ec702cd399cd5fd",
+    "RLOO": "cc9f2233396aeeb0ccedb2395ac7e694",
+    "ReMax": "ac9526edec524f1d02adcd7a0f638cb0",
+    "PPO": "41108a8cd05f4774fed7153529cdfc5a",
+    "DPO": "45782077830147fdddd5fb60b1492c98",
+    "KTO": "e51aea4b4f23fab038515629df4f2f94",
+    "ORPO": "30df6053a19dcf7c6c5e88db5e2c9e38",
+    "XRPO": "959c9acd49073433564a8ed1a221e780",
+    "IGRPO": "2660489282282282e56d5625857fae6e",
+}
+
+
+@pytest.mark.parametrize(("name", "key"), RELEASED_METHODS.items())
+def test_a_built_in_method_keeps_its_released_key(name, key):
+    assert fingerprint(getattr(algorithms, name)(), numerics.SAME_RESULTS) == key

@@ -166,3 +166,23 @@ def test_built_in_sets_have_their_published_sizes_and_plain_golds():
         assert all(gold.removeprefix("-").isdecimal() for gold in golds)
     assert len(load("math")) == 7500 - 2  # two solutions end in an empty box
     assert load("minerva").tolerance == 0.01
+
+
+@pytest.mark.parametrize(
+    "gold",
+    [
+        "#### tests\nassert f(1) == 2\nassert f(2) == 3",
+        "######\n#S..E#\n######",
+        '{"maze": "####", "len": 3}',
+        "print('\\boxed{3}')",
+    ],
+)
+def test_a_gold_that_is_no_worked_solution_stays_as_written(jsonl, gold):
+    assert load(Dataset(jsonl([{"question": "q", "answer": gold}]), answer="answer")).golds == (gold,)
+
+
+@pytest.mark.parametrize("column", ["question", "answer"])
+def test_half_of_a_character_is_refused_with_its_file_and_row(jsonl, column):
+    row = {"question": "q \U0001f600", "answer": "1"}
+    with pytest.raises(DataError, match=r"rows\.jsonl, row 2 holds .*ud83d"):
+        load(jsonl([row, row | {column: "2 \ud83d"}]))

@@ -80,3 +80,11 @@ def test_amc_2023_is_found_in_dapo():
 def test_standard_splits_match_only_where_a_problem_really_repeats():
     assert lines_found("gsm8k-train", "gsm8k") == set()
     assert lines_found("math", "math500") == {238, 387}
+
+
+def test_a_header_that_all_questions_share_counts_for_nothing():
+    header = f"Solve as shown.\n\nQ: {TANK}\nA: 919 litres.\n\n" * 3
+    train = problems(header + "Find the area of the unit square.", header + TANK)
+    test = problems(header + "Find the first odd number.", header + "Name the multiplicative identity.")
+    assert (overlap(train, test), duplicates(test)) == ([], [])
+    assert overlap(train, problems(TANK, "Unrelated.")) == [Match(1, 0, "exact")]

@@ -59,14 +59,14 @@ def test_every_method_trains_and_its_sampler_agrees_with_its_trainer(start_run, 
 
 @pytest.mark.hub
 @pytest.mark.parametrize("name", METHODS)
-def test_every_method_takes_two_steps_on_a_real_chat_model(start_run, brief, tmp_path, name):
+def test_every_method_takes_two_steps_on_a_pretrained_model(start_run, brief, tmp_path, hub_model, name):
     sums = tmp_path / "sums.csv"
     sums.write_text("question,answer\n" + "".join(f"What is {a} + 3?,{a + 3}\n" for a in range(5)))
 
     def even_length(completion, gold):  # So weak a model needs an easy rule if its groups are to be mixed.
         return len(completion) % 2 == 0
 
-    scale = brief.with_model(id="HuggingFaceTB/SmolLM2-135M-Instruct").with_training(
+    scale = brief.with_model(id=hub_model).with_training(
         data=Dataset(sums, question="question", answer="answer"),
         prompts=1,
         updates=1,
@@ -79,7 +79,7 @@ def test_every_method_takes_two_steps_on_a_real_chat_model(start_run, brief, tmp
     run = start_run(method, scale)
     assert assert_trains(run)["sampler_gap"] < 1e-3
     prompt = run.runtime.chat.decode(run.runtime.chat.encode_prompts(["Hello"]))[0]
-    assert "user\nHello" in prompt
+    assert ("user\nHello" in prompt) if "Instruct" in hub_model else (prompt == "Hello")
 
 
 @pytest.mark.parametrize("name", ["GRPO", "DAPO", "GSPO", "PPO", "DPO", "ORPO"])

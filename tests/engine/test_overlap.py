@@ -6,6 +6,7 @@ import graders
 from algorithms import GRPO
 from claimsuite import Reward, Untrained
 from claimsuite.cache import Cache
+from claimsuite.errors import RunError
 from claimsuite.models import ops
 from claimsuite.planning.experiment import resolve
 from claimsuite.planning.options import Options
@@ -77,7 +78,7 @@ def test_an_evaluation_is_graded_early_and_once_and_gets_the_same_grades(evaluat
 
 
 def test_a_grader_that_raises_is_an_error_and_costs_no_samples(evaluate, tmp_path):
-    with pytest.raises(ValueError, match="a slip in the grader"):
+    with pytest.raises(RunError, match=r"tiny-sums, row 1: .*broken raised ValueError: a slip in the grader"):
         evaluate(broken, Cache(tmp_path), busy=True)
     assert len(Cache(tmp_path).stored("samples")) == 1
     assert not list(Cache(tmp_path).entries("grades"))

@@ -18,7 +18,10 @@ from claimsuite import (
     run_claim,
 )
 from claimsuite.cache import Cache
+from claimsuite.data import load
+from claimsuite.planning.options import Options
 from claimsuite.report.entries import claim_entry
+from claimsuite.study.schedule import Study
 from claimsuite.tiny import MODEL_FOLDER
 
 ARMS = {"grpo": GRPO(), "base": Untrained()}
@@ -56,19 +59,19 @@ def test_a_new_metric_evaluation_or_grader_trains_nothing(judge, declare, brief)
         assert judge.trained == 0
 
 
-def test_regrading_samples_nothing_and_says_when_the_verdict_turns_on_the_grader(judge, declare, brief):
-    criterion, brief = AtLeast("base", points=10), brief.with_evaluation(questions=40)
-    assert judge(declare({"base": Untrained()}, brief, criterion=criterion)).verdict.verdict == "reproduced"
-    samples = Cache().stored("samples")
-    harsh = brief.with_evaluation(grader=lambda completion, gold: False)
-    finding = judge(
-        declare(
-            {"base": Untrained()},
-            harsh,
-            criterion=criterion,
-            waivers={"floor": "a test", "unparsed": "a test"},
-        )
+def test_regrading_samples_nothing_and_says_when_the_verdict_turns_on_the_grader(
+    judge, declare, brief, jsonl
+):
+    sums = load("tiny-sums").take(range(40))
+    # The strict grader takes no roots, so it rejects every answer to these golds.
+    file = jsonl(
+        {"question": q, "answer": rf"{a}\sqrt{{1}}"} for q, a in zip(sums.questions, sums.golds, strict=True)
     )
+    scale = brief.with_evaluation(data=file, questions=None)
+    fields = {"criterion": AtLeast("base", points=10), "waivers": {"floor": "a test"}}
+    assert judge(declare({"base": Untrained()}, scale, **fields)).verdict.verdict == "reproduced"
+    samples = Cache().stored("samples")
+    finding = judge(declare({"base": Untrained()}, scale.with_evaluation(grader="strict"), **fields))
     assert Cache().stored("samples") == samples
     assert "depends on the grader" in claim_entry(finding, "id", "address")["notes"][0]
 
@@ -119,7 +122,7 @@ class SamplesTwice(GRPO):
 
 def test_rollouts_beyond_the_budget_are_printed_even_if_the_method_does_not_name_them(judge, declare):
     notes = claim_entry(judge(declare({"twice": SamplesTwice(), "grpo": GRPO()})), "id", "address")["notes"]
-    assert notes == ["Each run of twice sampled rollouts outside the budget: 96 for no stated purpose."]
+    assert "Each run of twice sampled rollouts outside the budget: 96 for no stated purpose." in notes
 
 
 class CountsOnItself(GRPO):
@@ -174,3 +177,22 @@ def test_a_sharded_checkpoint_gets_the_command_that_merges_it(judge, declare, tm
     (tmp_path / "__0_0.distcp").touch()
     ending = judge(declare({"mine": Checkpoints({0: tmp_path}), "base": Untrained()}, seeds=[0]))
     assert "accelerate merge-weights" in ending.message
+
+
+def test_a_test_file_with_half_a_character_fails_its_own_claim_alone(declare, brief, jsonl):
+    file = jsonl([{"question": "Compute 1+1. \ud83d", "answer": "2"}])
+    claims = {"good": declare(ARMS), "bad": declare(ARMS, brief.with_evaluation(data=file))}
+    with Study(Options(workers=1, device="cpu")) as study:
+        endings = study.judge(claims)
+    assert "rows.jsonl, row 1" in str(endings["bad"])
+    assert endings["good"].verdict.effect is not None
+
+
+def test_a_verdict_says_which_rates_were_never_tuned_at_its_scale(judge, declare):
+    def notes(arms):
+        return " ".join(claim_entry(judge(declare(arms)), "claim", "claim")["notes"])
+
+    assert "never tuned" not in notes(ARMS)
+    assert "never tuned at this scale for own (0.0002)" in notes(
+        {"own": Arm(GRPO(), lr=2e-4), "grpo": GRPO()}
+    )

@@ -66,6 +66,7 @@ EVALUATES = {
     "test.samples": st.integers(1, 64),
     "test.temperature": rates,
     "test.top_p": rates,
+    "test.top_k": st.integers(1, 100),
     "test.max_new_tokens": st.integers(1, 4096),
     "test.questions": st.integers(1, 30),
     "test.grader": st.sampled_from(["symbolic", "strict", lambda completion, gold: True]),
@@ -117,13 +118,28 @@ def test_the_seed_device_and_sampler_count_and_the_way_jobs_are_run_does_not(key
     assert keys({}, workers=3, time_budget=5, checkpoint_seconds=1, seeds=9, force=True) == keys({})
 
 
-def test_only_lora_in_bfloat16_is_keyed_apart_from_runs_that_rounded_it_away(keys):
+def test_only_runs_whose_updates_were_rounded_away_lose_their_keys(keys):
     # The keys that the first release gave.
     assert keys({"model.lora_rank": 4})[0] == "449dc7f44447c44608271c2e4aa0ce6a"
-    assert keys({"model.precision": "bfloat16"})[0] == "026a3ffafe93312624ea32291c9fedb0"
+    assert keys({"model.precision": "bfloat16"}, device="cuda")[0] == "9085e091a50acfa64f863620c6b7d667"
+    assert keys({"model.precision": "bfloat16"})[0] != "026a3ffafe93312624ea32291c9fedb0"
     assert (
         keys({"model.lora_rank": 4, "model.precision": "bfloat16"})[0] != "cce5162e27df0a807b35fffa9b21985e"
     )
+
+
+@pytest.mark.parametrize(
+    ("instructions", "device", "precision"),
+    [(True, "cpu", "bfloat16"), (False, "cpu", "float32"), (True, "cuda", "float32")],
+)
+def test_cpu_bfloat16_is_bfloat16_only_on_a_cpu_that_has_it(
+    keys, monkeypatch, instructions, device, precision
+):
+    monkeypatch.setattr("claimsuite.planning.experiment.cpu_multiplies_bfloat16", lambda: instructions)
+    chosen, expected = (
+        keys({"model.precision": each}, device=device) for each in ("cpu-bfloat16", precision)
+    )
+    assert chosen == expected
 
 
 def test_a_model_counts_by_its_files(keys, tmp_path):

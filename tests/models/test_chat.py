@@ -7,6 +7,8 @@ from transformers import AutoTokenizer, GenerationConfig, LlamaConfig, PreTraine
 
 from claimsuite.errors import DataError, DeclarationError
 from claimsuite.models.chat import Chat
+from claimsuite.planning.weights import locate
+from claimsuite.tasks.conversation import Conversation
 
 SPECIAL = ["<s>", "<|im_start|>", "<|im_end|>", "<|endoftext|>", "<think>", "</think>"]
 QUESTIONS = ["What is 2 + 2 ?", "Is {{ π }} < 4?\n"]
@@ -103,20 +105,63 @@ def test_a_model_that_cannot_stop_or_cannot_be_read_is_refused(folder_with, tmp_
         Chat(folder_with(eos=None))
 
 
+@pytest.mark.parametrize("template", ["qwen2_5", "qwen3", "llama3"])
+def test_a_system_message_and_examples_match_the_published_templates(folder_with, template):
+    folder = folder_with(template)
+    chat = Conversation("2 + 2?", (("system", "Be brief."), ("user", "1 + 1?"), ("assistant", "2")))
+    expected = AutoTokenizer.from_pretrained(folder).apply_chat_template(
+        chat.messages, add_generation_prompt=True
+    )
+    assert Chat(folder).encode_prompts([chat]) == [tuple(expected["input_ids"])]
+
+
+def test_a_plain_prompt_skips_the_template_and_a_prefill_follows_it(folder_with):
+    chat = Chat(folder_with("qwen2_5"))
+    assert chat.decode(chat.encode_prompts([Conversation("Q: 1\nA:", plain=True)])) == ["<s>Q: 1\nA:"]
+    (text,) = chat.decode(chat.encode_prompts([Conversation("Hi", prefill="Let me")]))
+    assert text.endswith("Hi<|im_end|>\n<|im_start|>assistant\nLet me")
+
+
+def test_a_chat_is_refused_by_a_model_with_no_template(folder_with):
+    with pytest.raises(DeclarationError, match="plain=True"):
+        Chat(folder_with()).encode_prompts([Conversation("Hi", (("system", "Be brief."),))])
+
+
+def test_the_end_of_a_turn_stops_an_answer_though_no_config_lists_it(folder_with):
+    folder = folder_with("qwen2_5", eos="<|endoftext|>")
+    assert Chat(folder).stop_ids == (SPECIAL.index("<|im_end|>"), SPECIAL.index("<|endoftext|>"))
+    (folder / "model.safetensors").touch()
+    assert locate(str(folder)).has_unusual_template  # so what ran on past it is not served from the cache
+
+
+def test_a_template_that_prints_the_date_gives_the_same_prompt_every_day(folder_with):
+    folder = folder_with("llama3_2")
+    expected = AutoTokenizer.from_pretrained(folder).apply_chat_template(
+        Conversation("Hi").messages, add_generation_prompt=True, date_string="26 Jul 2024"
+    )
+    assert Chat(folder).encode_prompts(["Hi"]) == [tuple(expected["input_ids"])]
+
+
+def test_a_text_is_cut_before_its_first_stop_string(folder_with):
+    chat = Chat(folder_with())
+    (ids,) = chat.encode_prompts(["3 + 4; so\nNext"])
+    assert chat.decode([ids[1:]], ("\n", "; s")) == ["3 + 4"]
+
+
 @pytest.mark.hub
-def test_a_pretrained_model_answers_as_it_does_in_transformers():
+def test_a_pretrained_model_answers_as_it_does_in_transformers(hub_model):
     import torch
 
     from claimsuite.models.policy import Policy
     from claimsuite.sampling import Prompt, make_sampler
 
-    name = "HuggingFaceTB/SmolLM2-135M-Instruct"
-    chat, policy = Chat(name), Policy(name)
+    folder = locate(hub_model).folder
+    chat, policy = Chat(folder), Policy(folder)
     (ids,) = chat.encode_prompts(["What is the capital of France?"])
     sampler = make_sampler("native", policy, chat.stop_ids)
     ((answer,),) = sampler.sample([Prompt(ids, (0,), greedy=True)], temperature=1.0, max_new_tokens=12)
     expected = policy.module.generate(torch.tensor([ids]), do_sample=False, max_new_tokens=12)
     assert ids + answer.ids == tuple(expected[0].tolist())
-    assert "Paris" in chat.decode([answer.ids])[0]
+    assert "Instruct" not in hub_model or "Paris" in chat.decode([answer.ids])[0]
     scored_BT = policy.score([(ids, answer.ids)], temperature=1.0).logprobs_BT
     torch.testing.assert_close(scored_BT[0], torch.from_numpy(answer.logprobs), atol=1e-4, rtol=0)

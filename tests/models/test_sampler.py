@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
 import torch
-from transformers import AutoModelForCausalLM, TopPLogitsWarper
+from transformers import AutoModelForCausalLM, TopKLogitsWarper, TopPLogitsWarper
 
 from claimsuite.errors import DataError, DeclarationError, RunError
+from claimsuite.models import ops
 from claimsuite.models.policy import Policy
 from claimsuite.models.weights import Snapshot
-from claimsuite.sampling import Prompt, engine, forking, make_sampler
+from claimsuite.sampling import Prompt, StopStrings, engine, forking, make_sampler
 from claimsuite.sampling.keys import sample_keys
 from claimsuite.sampling.slots import SlotDecoder
 from claimsuite.sampling.types import Settings
@@ -61,10 +62,10 @@ def test_logprobs_and_entropy_equal_the_trainers_and_transformers(
 
 
 @pytest.mark.parametrize("name", ["qwen3", "qwen2", "llama", "gpt2"])
-def test_bfloat16_logprobs_are_near_the_trainers_and_not_called_exact(model_path, name, device):
+def test_bfloat16_logprobs_are_near_the_trainers(model_path, name, device):
     policy = Policy(model_path(name), device=device, precision="bfloat16")
     sampler = make_sampler("native", policy, STOP_IDS)
-    assert not sampler.exact
+    assert sampler.exact == (policy.native and ops.backend_for(policy.device) == "numba")
     assert largest_gap(policy, sample(sampler)) < 0.2
 
 
@@ -180,3 +181,36 @@ def test_mistakes_are_refused_with_their_cause(model_path):
         sample(make_sampler("native", policy, STOP_IDS), max_new_tokens=100)
     with pytest.raises(DataError, match="no tokens"):
         Prompt((), (1,))
+
+
+def spell(tokens):
+    """Tokens of one to three letters, so that a string may start or end inside one."""
+    return "".join(("ab", "c", "bca", "d", "a")[token % 5] for token in tokens)
+
+
+@pytest.mark.parametrize("name", ["qwen3", "gpt2"])
+@pytest.mark.parametrize("strings", [("d",), ("cab",), ("aa", "dc")])
+def test_a_completion_ends_with_the_token_that_completes_a_stop_string(model_path, device, name, strings):
+    sampler = make_sampler("native", Policy(model_path(name), device=device), STOP_IDS)
+    stop = StopStrings.of(strings, spell, [spell([token]) for token in range(40)])
+    free, stopped = (
+        [each for group in sample(sampler, **options) for each in group] for options in ({}, {"stop": stop})
+    )
+    for whole, cut in zip(free, stopped, strict=True):
+        ends = (n for n in range(len(whole.ids) + 1) if any(s in spell(whole.ids[:n]) for s in strings))
+        end = next(ends, None)
+        assert (cut.ids, cut.truncated) == (whole.ids[:end], whole.truncated and end is None)
+        np.testing.assert_allclose(cut.logprobs, whole.logprobs[:end], atol=1e-4)
+    assert any(len(cut.ids) < len(whole.ids) for whole, cut in zip(free, stopped, strict=True))
+
+
+@pytest.mark.parametrize(("top_k", "top_p"), [(1, 1.0), (5, 1.0), (8, 0.7), (1000, 0.5)])
+def test_top_k_and_then_top_p_keep_the_tokens_that_transformers_keeps(sampler, model_path, top_k, top_p):
+    model = AutoModelForCausalLM.from_pretrained(model_path("qwen3")).requires_grad_(False)
+    logits = model(torch.tensor([TEXTS[0]])).logits[:, -1] / 0.8
+    expected_V = TopPLogitsWarper(top_p)(None, TopKLogitsWarper(top_k)(None, logits)).softmax(1)[0]
+    batch = [Prompt(TEXTS[0], sample_keys(0, n=2000))]
+    (group,) = sample(sampler, batch, top_k=top_k, top_p=top_p, max_new_tokens=1)
+    drawn_V = np.bincount([each.ids[0] for each in group], minlength=40) / len(group)
+    assert ((drawn_V > 0) == (expected_V > 0).numpy()).all()
+    np.testing.assert_allclose(drawn_V, expected_V, atol=0.04)

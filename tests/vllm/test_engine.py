@@ -144,6 +144,23 @@ def test_a_completion_ends_with_its_stop_token_unless_it_is_truncated(begin):
 
 
 @needs_vllm
+@pytest.mark.parametrize("top_k", [None, 1])
+def test_stop_strings_and_top_k_act_as_in_the_native_sampler(begin, top_k):
+    runtime = begin(GRPO()).runtime
+    native = make_sampler("native", runtime.policy, runtime.chat.stop_ids)
+    prompts = [Prompt(ids, (0,), greedy=top_k is None) for ids in PROMPTS]
+    options = {"temperature": 1.0, "max_new_tokens": 12, "top_k": top_k}
+    texts = runtime.chat.decode([each.ids for (each,) in native.sample(prompts, **options)])
+    stop = runtime.chat.stop_strings(tuple(text[4:7] for text in texts))
+    ours, theirs = (
+        [(each.ids, each.truncated) for (each,) in sampler.sample(prompts, stop=stop, **options)]
+        for sampler in (native, runtime.sampler)
+    )
+    assert ours == theirs
+    assert all(len(ids) < 12 and not truncated for ids, truncated in theirs)
+
+
+@needs_vllm
 def test_what_vllm_would_change_in_silence_is_refused(begin):
     run = begin(GRPO())
     with pytest.raises(DataError, match="room for 512"):

@@ -24,7 +24,7 @@ from claimsuite.verdicts import Check
 _HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 _STAND_IN_SIZE = 10
 _NO_GOLD = ""
-"""No real problem has an empty gold."""
+"""No real maths problem has an empty gold."""
 
 
 @define
@@ -56,7 +56,7 @@ class PatientLibrary(Library):
 
 
 def is_stand_in(problems: ProblemSet) -> bool:
-    return problems.golds[0] == _NO_GOLD
+    return problems.is_bare_maths and problems.golds[0] == _NO_GOLD
 
 
 @frozen(eq=False)

@@ -14,7 +14,6 @@ import pyarrow.parquet as pq
 from attrs import define, evolve, field, frozen
 
 from claimsuite.cache import Cache
-from claimsuite.data import ProblemSet
 from claimsuite.execution import Failure, Unfinished, default_device
 from claimsuite.planning.experiment import Work
 from claimsuite.planning.problems import first
@@ -227,8 +226,8 @@ def _time_samples(work: Work) -> SampleTiming:
     sampling, table = _timed(lambda: draw(runtime, spec))
 
     def graded(specs: Sequence[Any]) -> float:
-        marker = Marker(specs[0].grader, spec.problems.tolerance)
-        return _timed(lambda: grade_table(table, spec.problems.golds, marker, votes=grade.votes))[0]
+        marker = Marker(specs[0].grader, spec.problems)
+        return _timed(lambda: grade_table(table, marker, votes=grade.votes))[0]
 
     # The first pass also starts the grader's own libraries and processes.
     first_pass, grading = graded(work.grades), graded(work.grades)
@@ -240,13 +239,14 @@ def _time_samples(work: Work) -> SampleTiming:
 
 
 def _trial_samples(work: Work, questions: int) -> Any:
-    """The base model on a few questions, drawn evenly from all the benchmarks."""
+    """The base model on a few questions, drawn evenly from the benchmarks that share the first one's task."""
     sets = [spec.samples.problems for spec in work.grades]
-    texts = tuple(question for each in sets for question in each.questions)
-    pooled = ProblemSet(
-        "trial", texts, tuple(gold for each in sets for gold in each.golds), sets[0].tolerance
-    )
-    chosen = np.linspace(0, len(texts) - 1, min(questions, len(texts))).astype(int).tolist()
+    sets = [each for each in sets if each.task == sets[0].task]
+    joined: dict[str, Any] = {
+        name: sum((getattr(each, name) for each in sets), ()) for name in ("questions", "golds", "posed")
+    }
+    pooled = evolve(sets[0], **joined)
+    chosen = np.linspace(0, len(pooled) - 1, min(questions, len(pooled))).astype(int).tolist()
     return evolve(work.grades[0].samples, run=None, problems=pooled.take(chosen))
 
 

@@ -14,7 +14,7 @@ from claimsuite.models.loading import pretrained
 from claimsuite.models.policy import TokenScores
 from claimsuite.models.weights import why_not_native
 from claimsuite.planning.specs import Engine
-from claimsuite.sampling import Completion, Meanwhile, Prompt
+from claimsuite.sampling import Completion, Meanwhile, Prompt, StopStrings
 from claimsuite.training.distributed.ranks import Ranks
 from claimsuite.training.distributed.shard import Shard
 
@@ -102,10 +102,18 @@ class ShardedSampler:
         temperature: float,
         max_new_tokens: int,
         top_p: float = 1.0,
+        top_k: int | None = None,
+        stop: StopStrings | None = None,
         meanwhile: Meanwhile | None = None,
     ) -> list[list[Completion]]:
         count = self._ranks.count
-        settings = {"temperature": temperature, "max_new_tokens": max_new_tokens, "top_p": top_p}
+        settings = {
+            "temperature": temperature,
+            "max_new_tokens": max_new_tokens,
+            "top_p": top_p,
+            "top_k": top_k,
+            "stop": stop,
+        }
         by_rank = self._ranks.each("sample", [(prompts[rank::count], settings) for rank in range(count)])
         return [by_rank[index % count][index // count] for index in range(len(prompts))]
 

@@ -3,8 +3,9 @@
 import pytest
 import torch
 
-from claimsuite.models.lora import dithered
 from claimsuite.models.policy import Policy
+from claimsuite.models.products import LARGE, linear, logits
+from claimsuite.models.rounding import dithered
 from claimsuite.models.weights import Linear
 from claimsuite.sampling.vllm import _merged_weights
 
@@ -51,3 +52,43 @@ def test_the_weights_pushed_to_vllm_keep_a_small_change(model_path):
     assert pushed.dtype == torch.bfloat16  # or vLLM would round it
     true = layer.get_delta_weight("default").detach()
     assert share_kept(pushed - layer.weight, true) == pytest.approx(1, abs=0.15)
+
+
+def test_a_cpu_keeps_a_small_update_of_every_weight(model_path):
+    rows = [((3, 4, 5, token), tuple(range(token, token + 12))) for token in range(24)]
+    exact, rounded = (Policy(model_path("wide"), precision=each) for each in ("float32", "bfloat16"))
+    start = {name: weight.detach().bfloat16().float() for name, weight in exact.trainable().items()}
+
+    def score(policy, weights):
+        policy.load_trainable(weights)
+        return policy.score(rows, temperature=1.0).logprobs_BT.mean()
+
+    score(exact, start).backward()
+    # Under half of any matrix entry's step, so that rounding to the nearest would undo all of it.
+    moved = {
+        name: start[name] + (weight.ndim > 1) * 2**-10 * start[name].abs() * weight.grad.sign()
+        for name, weight in exact.trainable().items()
+    }
+    assert all(torch.equal(moved[name].bfloat16(), start[name].bfloat16()) for name in start)
+    true, kept = ((score(policy, moved) - score(policy, start)).item() for policy in (exact, rounded))
+    assert kept == pytest.approx(true, rel=0.15)
+
+
+def test_a_cpus_likely_logits_are_not_rounded():
+    torch.manual_seed(0)
+    states, head = torch.randn(6, 64).bfloat16(), torch.randn(500, 64).bfloat16()
+    exact = states.float() @ head.float().T
+    torch.testing.assert_close(logits(states, head).softmax(1), exact.softmax(1), atol=1e-4, rtol=0)
+    assert ((states @ head.T).float().softmax(1) - exact.softmax(1)).abs().max() > 1e-3
+
+
+def test_numpys_products_give_torchs_values_and_gradients():
+    torch.manual_seed(0)
+    inputs = [
+        torch.randn(shape, requires_grad=True) for shape in ((7, 256), (LARGE // 256, 256), LARGE // 256)
+    ]
+    results = [
+        (y := function(*inputs), *torch.autograd.grad(y.square().sum(), inputs))
+        for function in (linear, torch.nn.functional.linear)
+    ]
+    torch.testing.assert_close(*results, rtol=1e-4, atol=1e-2)

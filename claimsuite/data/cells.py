@@ -1,0 +1,98 @@
+"""Read a question and its gold from the cells of a row, for the tasks that take those two columns."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from typing import Any
+
+from claimsuite.tasks.conversation import Conversation
+from graders.boxes import last_boxes
+
+_FLOAT_DIGITS = 15
+# Exactly four, on the last line and before the answer. A wall of a maze has more, or nothing after it.
+_HASHES = re.compile(r"(?<!#)####[ \t]*(?=[^#\n]*[^\W_][^#\n]*\Z)|\A[^#]*####\Z")
+# A box just inside a quotation mark is a string in a program.
+_BOX = re.compile(r"""(?<!['"\\])\\(?:boxed|fbox)""")
+
+
+def question_cells(cell: Any) -> dict[str, Any]:
+    """Return `question`, and `messages` too if the cell holds a chat of more than one."""
+    if isinstance(cell, Mapping):
+        cell = [{"role": "user", **cell}]
+    if not (_is_list(cell) and cell and all(isinstance(message, Mapping) for message in cell)):
+        return {"question": as_text(cell[0] if _is_list(cell) and len(cell) == 1 else cell)}
+    chat = Conversation.of([{**cell[0], "role": "user"}] if len(cell) == 1 else cell)
+    chat = chat._replace(message=as_text(chat.message))
+    return {"question": chat.message} | ({"messages": chat.messages} if len(cell) > 1 else {})
+
+
+def gold_value(cell: Any, *, exact: bool) -> Any:
+    """Return a gold as text, or else as the list or object that it is. verl's wrapper is taken off."""
+    if isinstance(cell, Mapping):
+        key = next((key for key in ("ground_truth", "content") if key in cell), None)
+        return cell if key is None else gold_value(cell[key], exact=exact)
+    if _is_list(cell):
+        return gold_value(cell[0], exact=exact) if len(cell) == 1 else cell
+    text = as_text(cell)
+    if isinstance(cell, float) and exact and len(Decimal(text).normalize().as_tuple().digits) > _FLOAT_DIGITS:
+        raise ValueError(
+            f"is the floating-point number {text}, which may have been rounded. "
+            "Store it as text, or set tolerance=."
+        )
+    return text
+
+
+def as_text(cell: Any) -> str:
+    """Return a cell as it was written."""
+    if isinstance(cell, Mapping) or _is_list(cell):
+        raise ValueError(f"holds {describe(cell)}, where text or chat messages are expected.")
+    text = "" if cell is None else str(cell).replace("\r\n", "\n").strip()
+    if not text or (text == "nan" and not isinstance(cell, str)):
+        raise ValueError("is empty.")
+    return text if isinstance(cell, str) else text.removesuffix(".0")
+
+
+def describe(cell: Any) -> str:
+    if isinstance(cell, Mapping):
+        return f"an object with the keys {', '.join(map(str, cell))}"
+    return f"a list of {len(cell)} items"
+
+
+def final_answer(text: str) -> str:
+    """Return the text itself, unless it is a worked solution in GSM8K's or MATH's form."""
+    if _is_json(text):
+        return text
+    if _HASHES.search(text):
+        return after_hashes(text)
+    return last_box(text) if _BOX.search(text) else text
+
+
+def after_hashes(solution: str) -> str:
+    """GSM8K's gold follows `####`, sometimes with commas between thousands."""
+    gold = solution.rpartition("####")[2].strip()
+    return gold.replace(",", "") if re.fullmatch(r"-?\d{1,3}(,\d{3})+", gold) else gold
+
+
+def last_box(solution: str) -> str:
+    """MATH has no answer column. Empty if the solution's last box is."""
+    boxes = last_boxes(solution)
+    return (boxes[-1].content or "") if boxes else ""
+
+
+def boxed_solution(solution: str, gold: str) -> str:
+    """Give a solution in GSM8K's form the box that the prompt asks for, and drop its calculator notes."""
+    if not _HASHES.search(solution):
+        return solution
+    return re.sub(r"<<[^<>]*>>", "", solution.rpartition("####")[0]) + f"\\boxed{{{gold}}}"
+
+
+def _is_list(cell: Any) -> bool:
+    return isinstance(cell, Sequence) and not isinstance(cell, str)
+
+
+def _is_json(text: str) -> bool:
+    try:
+        return text[0] in "[{" and json.loads(text) is not None
+    except (ValueError, RecursionError):
+        return False

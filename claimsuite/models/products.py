@@ -1,0 +1,68 @@
+"""Matrix products, in whichever library is faster for their size and device."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+LARGE = 2**17
+"""The number of weights from which numpy's BLAS repays the cost of leaving torch.
+
+torch's x86 builds multiply with MKL, which leaves part of an AMD core unused. numpy's OpenBLAS does not.
+"""
+LIKELY_TOKENS = 32
+
+
+def linear(x_NI: Tensor, weight_OI: Tensor, bias_O: Tensor | None) -> Tensor:
+    if not _suits_numpy(weight_OI):
+        return functional.linear(x_NI, weight_OI, bias_O)
+    y_NO = _NumpyLinear.apply(x_NI, weight_OI)
+    return y_NO if bias_O is None else y_NO + bias_O
+
+
+def matmul(a: Tensor, b: Tensor, *, weight: Tensor) -> Tensor:
+    """Multiply without gradients, as one of the products in a pass through `weight`."""
+    return _in_numpy(a, b) if _suits_numpy(weight) else a @ b
+
+
+def matmul32(a: Tensor, b: Tensor, *, weight: Tensor) -> Tensor:
+    """Like `matmul`, in float32. Rounded to bfloat16, a logit of 20 would be off by up to 0.06."""
+    if a.is_cuda and a.dtype != torch.float32:
+        return torch.mm(a, b, out_dtype=torch.float32)
+    return matmul(a, b, weight=weight).float()
+
+
+def logits(states_NH: Tensor, head_VH: Tensor) -> Tensor:
+    """Give the output layer's product in float32, without gradients."""
+    logits_NV = matmul32(states_NH, head_VH.T, weight=head_VH)
+    if head_VH.is_cpu and head_VH.dtype != torch.float32:
+        # A CPU's product comes back in bfloat16, so the tokens that hold the probability are done again.
+        top_NK = logits_NV.topk(min(LIKELY_TOKENS, len(head_VH)), sorted=False).indices
+        logits_NV.scatter_(1, top_NK, (head_VH[top_NK].float() @ states_NH.float()[..., None])[..., 0])
+    return logits_NV
+
+
+def _suits_numpy(weight: Tensor) -> bool:
+    return weight.is_cpu and weight.dtype == torch.float32 and weight.numel() >= LARGE
+
+
+@np.errstate(all="ignore")  # a diverged model shows in its log-probs
+def _in_numpy(a: Tensor, b: Tensor) -> Tensor:
+    product = torch.empty(len(a), b.shape[1])
+    np.matmul(a.detach().numpy(), b.detach().numpy(), out=product.numpy())
+    return product
+
+
+class _NumpyLinear(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x_NI: Tensor, weight_OI: Tensor) -> Tensor:
+        ctx.save_for_backward(x_NI if ctx.needs_input_grad[1] else None, weight_OI)
+        return _in_numpy(x_NI, weight_OI.T)
+
+    @staticmethod
+    def backward(ctx: Any, d_y_NO: Tensor) -> tuple[Tensor, Tensor | None]:
+        x_NI, weight_OI = ctx.saved_tensors
+        d_y_NO = d_y_NO.contiguous()
+        return _in_numpy(d_y_NO, weight_OI), None if x_NI is None else _in_numpy(d_y_NO.T, x_NI)

@@ -1,0 +1,51 @@
+"""The default task: a maths problem, answered in a box and graded by its value."""
+
+from attrs import frozen
+
+import graders
+from claimsuite.tasks.conversation import Conversation
+from claimsuite.tasks.task import Prompt, Row, Task, overrides
+from claimsuite.tasks.worded import Worded
+from graders.extraction import extract
+
+INSTRUCTION = "\nReason step by step, and put your final answer in \\boxed{}."
+"""What follows a maths question, unless a scale says otherwise. The `tiny` base model was trained on it."""
+
+
+@frozen(kw_only=True)
+class QuestionAndAnswer(Worded):
+    """A task on two columns of a data set, which the loader finds and cleans.
+
+    Its rows hold `question` and `answer`, and any `messages`, `solution` and `tolerance`.
+    """
+
+    match_rewordings = True
+
+    def question(self, row: Row) -> str:
+        return row["question"]
+
+    def prompt(self, row: Row) -> Prompt:
+        return self._around(Conversation.of(row.get("messages", row["question"])))
+
+
+@frozen(kw_only=True)
+class Maths(QuestionAndAnswer):
+    """The scale's `instruction` follows each question, and the symbolic grader judges the answer."""
+
+    def grade(self, completion: str, row: Row, truncated: bool = False) -> bool | graders.Grade:
+        if not isinstance(row["answer"], str):  # A list or an object is for the user's own reward to read.
+            return graders.Grade(False, None, graders.Status.BAD_GOLD)
+        return graders.grade(completion, row["answer"], tolerance=row.get("tolerance"), truncated=truncated)
+
+    def answer(self, completion: str) -> str | None:
+        return ", ".join(extract(completion).offered) or None
+
+    def same_answer(self, a: str, b: str) -> bool:
+        return graders.equivalent(a, b)
+
+    def solution(self, row: Row) -> str | None:
+        return row.get("solution")
+
+
+def grades_as_maths(task: Task) -> bool:
+    return isinstance(task, Maths) and not overrides(task, "grade", Maths)
