@@ -16,14 +16,15 @@ from graders.result import Status
 
 # Workers limit their own CPU time. This wall-clock limit only catches one that is stopped or stuck.
 _PATIENCE_SECONDS = 120
-_BOOT = "import sys; sys.path[:] = sys.argv[1:]; from graders.worker import serve; serve()"
+_BOOT = "import sys; sys.path[:] = sys.argv[1:]; from {} import serve; serve()"
 
 
 class _Worker:
-    def __init__(self) -> None:
+    def __init__(self, module: str) -> None:
+        paths = [*map(str, sys.path), os.path.dirname(os.path.dirname(__file__))]
         # Its own session keeps Ctrl-C from ending a grading that the caller means to finish.
         self.process = subprocess.Popen(
-            [sys.executable, "-c", _BOOT, *map(str, sys.path), os.path.dirname(os.path.dirname(__file__))],
+            [sys.executable, "-c", _BOOT.format(module), *paths],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             bufsize=0,
@@ -61,10 +62,15 @@ class _Worker:
         self.close_pipes()
 
 
-class _Pool:
-    def __init__(self) -> None:
+class Pool:
+    """Workers that each run `serve()` of a module, such as `graders.worker`."""
+
+    def __init__(self, module: str) -> None:
+        self.module = module
         self.workers: set[_Worker] = set()
         self.forget()
+        atexit.register(self.close)
+        os.register_at_fork(after_in_child=self.forget)
 
     def forget(self) -> None:
         """Start afresh. A forked child must neither use its parent's workers nor keep their pipes open."""
@@ -75,8 +81,8 @@ class _Pool:
         self.idle: list[_Worker] = []
         self.slots = threading.BoundedSemaphore(min(8, os.cpu_count() or 1))
 
-    def compare(self, answer: str, gold: str, tolerance: float | None) -> Status:
-        request = json.dumps([answer, gold, tolerance]).encode() + b"\n"
+    def ask(self, *arguments: object) -> Status:
+        request = json.dumps(arguments).encode() + b"\n"
         with self.slots:
             worker, reply = self._take(), ""
             try:
@@ -95,7 +101,7 @@ class _Pool:
             try:
                 worker = self.idle.pop()
             except IndexError:
-                worker = _Worker()
+                worker = _Worker(self.module)
                 self.workers.add(worker)
                 return worker
             if worker.process.poll() is None:
@@ -111,10 +117,8 @@ class _Pool:
             self._retire(worker)
 
 
-_POOL = _Pool()
-atexit.register(_POOL.close)
-os.register_at_fork(after_in_child=_POOL.forget)
+_POOL = Pool("graders.worker")
 
 
 def compare_in_worker(answer: str, gold: str, tolerance: float | None) -> Status:
-    return _POOL.compare(answer, gold, tolerance)
+    return _POOL.ask(answer, gold, tolerance)

@@ -10,6 +10,7 @@ import json
 import resource
 import signal
 import sys
+from collections.abc import Callable
 
 from graders.comparison import Comparison
 from graders.expressions import CALCULUS
@@ -22,9 +23,14 @@ MEMORY_BYTES = 1 << 30
 
 def serve() -> None:
     forbid_evaluation()
+    serve_requests(_comparison, MEMORY_BYTES)
+
+
+def serve_requests(prepare: Callable[..., Callable[[], bool]], memory_bytes: int) -> None:
+    """`prepare` turns a request into a test of whether the answer is right. Only that test is timed."""
     if sys.platform == "linux":  # macOS refuses to limit the address space
         hard = resource.getrlimit(resource.RLIMIT_AS)[1]
-        limit = MEMORY_BYTES if hard == resource.RLIM_INFINITY else min(hard, MEMORY_BYTES)
+        limit = memory_bytes if hard == resource.RLIM_INFINITY else min(hard, memory_bytes)
         resource.setrlimit(resource.RLIMIT_AS, (limit, hard))
     for ending in (signal.SIGPROF, signal.SIGPIPE):  # SIGPIPE: the parent died before the reply
         signal.signal(ending, signal.SIG_DFL)
@@ -32,18 +38,22 @@ def serve() -> None:
     replies, sys.stdout = sys.stdout, sys.stderr
     print("ready", file=replies, flush=True)
     for line in sys.stdin:
-        answer, gold, tolerance = json.loads(line)
-        if CALCULUS.search(answer + gold):
-            importlib.import_module("latex2sympy2_extended")  # start-up is not charged to the answer
+        is_right = prepare(*json.loads(line))
         signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
-        status = _compare(answer, gold, tolerance)
+        status = _status(is_right)
         signal.setitimer(signal.ITIMER_PROF, 0)
         print(status, file=replies, flush=True)
 
 
-def _compare(answer: str, gold: str, tolerance: float | None) -> Status:
+def _comparison(answer: str, gold: str, tolerance: float | None) -> Callable[[], bool]:
+    if CALCULUS.search(answer + gold):
+        importlib.import_module("latex2sympy2_extended")
+    return lambda: Comparison(tolerance, prove).texts(answer, gold)
+
+
+def _status(is_right: Callable[[], bool]) -> Status:
     try:
-        return Status.CORRECT if Comparison(tolerance, prove).texts(answer, gold) else Status.WRONG
+        return Status.CORRECT if is_right() else Status.WRONG
     except (MemoryError, OverflowError):
         return Status.TIMEOUT
     except Exception:  # sympy fails in many ways; the caller counts this apart from wrong answers

@@ -11,9 +11,9 @@ from graders.boxes import last_boxes
 
 _FLOAT_DIGITS = 15
 # Exactly four, on the last line and before the answer. A wall of a maze has more, or nothing after it.
-_HASHES = re.compile(r"(?<!#)####[ \t]*(?=[^#\n]*[^\W_][^#\n]*\Z)|\A[^#]*####\Z")
+_HASHES = re.compile(r"(?<!#)####(?:(?=[^#\n]*[^\W_])|[ \t]+(?=[^#\s]))(?=[^#\n]*\Z)|\A[^#]*####\Z")
 # A box just inside a quotation mark is a string in a program.
-_BOX = re.compile(r"""(?<!['"\\])\\(?:boxed|fbox)""")
+_BOX = re.compile(r"""(?<!['"\\])\\+(?:boxed|fbox)""")
 
 
 def question_cells(cell: Any) -> dict[str, Any]:
@@ -27,13 +27,13 @@ def question_cells(cell: Any) -> dict[str, Any]:
     return {"question": chat.message} | ({"messages": chat.messages} if len(cell) > 1 else {})
 
 
-def gold_value(cell: Any, *, exact: bool) -> Any:
+def gold_value(cell: Any, *, exact: bool, keep_lists: bool = False) -> Any:
     """Return a gold as text, or else as the list or object that it is. verl's wrapper is taken off."""
     if isinstance(cell, Mapping):
         key = next((key for key in ("ground_truth", "content") if key in cell), None)
-        return cell if key is None else gold_value(cell[key], exact=exact)
+        return cell if key is None else gold_value(cell[key], exact=exact, keep_lists=keep_lists)
     if _is_list(cell):
-        return gold_value(cell[0], exact=exact) if len(cell) == 1 else cell
+        return gold_value(cell[0], exact=exact) if len(cell) == 1 and not keep_lists else cell
     text = as_text(cell)
     if isinstance(cell, float) and exact and len(Decimal(text).normalize().as_tuple().digits) > _FLOAT_DIGITS:
         raise ValueError(
@@ -41,6 +41,13 @@ def gold_value(cell: Any, *, exact: bool) -> Any:
             "Store it as text, or set tolerance=."
         )
     return text
+
+
+def is_several(cell: Any) -> bool:
+    """Say whether a gold is a list that cannot stand for its one item."""
+    if isinstance(cell, Mapping):
+        return is_several(cell.get("ground_truth"))
+    return _is_list(cell) and (len(cell) != 1 or is_several(cell[0]))
 
 
 def as_text(cell: Any) -> str:

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -13,7 +13,7 @@ from attrs import Factory, evolve, field, frozen
 
 from claimsuite.data.catalogue import BUILT_IN
 from claimsuite.errors import DataError, DeclarationError, unknown
-from claimsuite.tasks import Maths, Task
+from claimsuite.tasks import Countdown, Maths, ReasoningGym, Task
 from claimsuite.tasks.conversation import Conversation
 from claimsuite.tasks.maths import INSTRUCTION, QuestionAndAnswer
 from claimsuite.tasks.task import Row, check_task, overrides
@@ -61,7 +61,7 @@ class Dataset:
     config: str | None = field(default=None, kw_only=True)
     name: str | None = field(default=None, kw_only=True)
     tolerance: float | None = field(default=None, kw_only=True)
-    task: Task | None = field(default=None, kw_only=True, hash=False)
+    task: Task | None = field(default=None, kw_only=True, eq=id)  # Its own `==` may miss a setting.
 
     def __attrs_post_init__(self) -> None:
         if self.task is not None:
@@ -70,6 +70,11 @@ class Dataset:
                 raise DeclarationError(
                     f"tolerance= cannot take effect: {type(self.task).__name__} grades in its own way. "
                     "Remove it."
+                )
+            if isinstance(self.task, Countdown | ReasoningGym) and (self.question or self.answer):
+                raise DeclarationError(
+                    f"question= and answer= cannot take effect: {type(self.task).__name__} reads its "
+                    "own columns."
                 )
         unusable = {"hub": (), "file": ("split", "config"), "generated": ("split", "config")}.get(
             self.kind, ("question", "answer", "split", "config")
@@ -160,14 +165,19 @@ class ProblemSet:
     def __attrs_post_init__(self) -> None:
         if len(self.questions) != len(self.golds):
             raise DataError(f"{self.name} has {len(self.questions)} questions but {len(self.golds)} golds.")
+        # `evolve` with other questions or golds would otherwise keep the rows of the old ones.
+        rows = [(each.row.get("question"), each.gold) for each in self.posed if isinstance(each.gold, str)]
+        given = list(zip(self.questions, self.golds, strict=True))
+        if self.task == Maths() and len(rows) == len(self.posed) and rows != given:
+            object.__setattr__(self, "posed", _as_maths(self))
 
     @cached_property
     def fingerprint(self) -> str:
         """A hash of the content and its order. The name and the file's format play no part."""
         content: list[Any] = [self.questions, self.golds, self.tolerance]
         if not self.is_bare_maths:
-            content += [[(each.row, each.prompt, each.gold) for each in self.posed]]
-        return hashlib.sha256(json.dumps(content, default=_as_json).encode()).hexdigest()
+            content += [_as_json([(each.row, each.prompt, each.gold) for each in self.posed])]
+        return hashlib.sha256(json.dumps(content).encode()).hexdigest()
 
     @cached_property
     def is_bare_maths(self) -> bool:
@@ -202,7 +212,16 @@ class ProblemSet:
 
 
 def _as_json(value: Any) -> Any:
-    """Spell out what a generator or Parquet may put in a row. An array's `repr` leaves out its middle."""
+    """Spell out what a generator or Parquet may put in a row, with nothing that differs between processes."""
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, Mapping):
+        return {repr(key): _as_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_as_json, value))
     if isinstance(value, set | frozenset):
         return sorted(map(repr, value))
-    return value.tolist() if hasattr(value, "tolist") else repr(value)
+    if hasattr(value, "tolist"):  # An array's `repr` leaves out its middle.
+        return _as_json(value.tolist())
+    # The default `repr` is an address.
+    return _as_json(vars(value)) if type(value).__repr__ is object.__repr__ else repr(value)

@@ -15,7 +15,7 @@ from claimsuite.data.sources import Rows, fetch
 from claimsuite.data.tables import column_key
 from claimsuite.data.word_problems import Numbered
 from claimsuite.errors import DataError, unknown
-from claimsuite.tasks import Maths, Task
+from claimsuite.tasks import Calculation, Maths, MultipleChoice, Task
 from claimsuite.tasks.conversation import Conversation
 from claimsuite.tasks.maths import QuestionAndAnswer, grades_as_maths
 from claimsuite.tasks.task import Row, overrides
@@ -53,20 +53,27 @@ def load_any_golds(dataset: Dataset) -> ProblemSet:
         known.tolerance if dataset.tolerance is None and isinstance(known, BuiltIn) else dataset.tolerance
     )
     named = {"question": dataset.question, "answer": dataset.answer}
-    rows = fetch(
-        dataset, [each for role, name in named.items() for each in ([name] if name else _USUAL_COLUMNS[role])]
-    )
+    two_columns = isinstance(task, QuestionAndAnswer)
+    expect = [[name] if name else _USUAL_COLUMNS[role] * two_columns for role, name in named.items()]
+    rows = fetch(dataset, list(chain(*expect)))
     numbered = rows.numbered
-    if isinstance(task, QuestionAndAnswer):
+    if two_columns:
         numbered, named = list(_questions_and_answers(rows, dataset, known, tolerance)), {}
     columns = {
         role: _named_column(_columns(numbered), name, rows.where) for role, name in named.items() if name
     }
+    if isinstance(task, MultipleChoice):  # It finds its columns by their usual names.
+        numbered, columns = [(number, _renamed(row, columns)) for number, row in numbered], {}
     problems = [_pose(task, row, f"{rows.where}, row {number}", columns) for number, row in numbered]
     if not problems:
         raise DataError(f"{dataset.source} has no problems.")
     questions, golds, posed = zip(*problems, strict=True)
     return ProblemSet(dataset.label, questions, golds, tolerance or None, task=task, posed=posed)
+
+
+def _renamed(row: Row, columns: dict[str, str]) -> Row:
+    others = {name: value for name, value in row.items() if column_key(name) not in columns}
+    return others | {role: row.get(column) for role, column in columns.items()}
 
 
 def _pose(task: Task, row: Row, place: str, columns: dict[str, str]) -> tuple[str, str, Posed]:
@@ -108,12 +115,15 @@ def _questions_and_answers(
     answer = _column([each for each in columns if each != question], "answer", naming.answer, where)
     solution = next((each for each in columns if column_key(each) == "solution" and each != answer), None)
     final_answer = known.gold if isinstance(known, BuiltIn) else cells.final_answer
+    keep_lists = any(cells.is_several(row.get(answer)) for _, row in numbered)  # All golds get one shape.
+    subclassed = dataset.task is not None and type(dataset.task) not in (Maths, Calculation)
+    others = [each for each in columns if each not in ("messages", "solution", "tolerance")] * subclassed
     for number, row in numbered:
         column = question
         try:
             read = cells.question_cells(row.get(question))
             column = answer
-            gold = written = cells.gold_value(row.get(answer), exact=not tolerance)
+            gold = written = cells.gold_value(row.get(answer), exact=not tolerance, keep_lists=keep_lists)
         except ValueError as error:
             raise DataError(f"{where}, row {number}: {column!r} {error}") from None
         if isinstance(written, str) and not (gold := final_answer(written)):
@@ -122,7 +132,8 @@ def _questions_and_answers(
             raise DataError(f"{where}, row {number}: the final answer in {answer!r} is empty.")
         worked = written if gold != written else row.get(solution) if solution else None
         read |= {"solution": cells.boxed_solution(worked, gold)} if isinstance(worked, str) and worked else {}
-        yield number, read | {"answer": gold} | ({"tolerance": tolerance} if tolerance else {})
+        read |= {"answer": gold} | ({"tolerance": tolerance} if tolerance else {})
+        yield number, {each: row.get(each) for each in others} | read
 
 
 def _columns(numbered: Sequence[Numbered]) -> list[str]:

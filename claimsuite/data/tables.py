@@ -3,11 +3,11 @@
 import csv
 import json
 import re
-from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain, islice, repeat
 from pathlib import Path
+from statistics import mode
 from typing import TYPE_CHECKING, Any, TextIO
 
 import numpy as np
@@ -57,19 +57,21 @@ def read_table(path: str | Path, *, expect: Collection[str], others: bool = True
 
 
 def read_rows(path: Path, *, expect: Collection[str]) -> list[tuple[int, dict[str, Any]]]:
-    """Read each row as the file holds it, with its number. `expect` only helps to locate the header."""
-    reader = _READERS.get(path.suffix.lower(), _delimited)
+    """Read each row as the file holds it, with its number. `expect` helps to locate the header."""
+    reader, known = _READERS.get(path.suffix.lower(), _delimited), {column_key(name) for name in expect}
     with _reading(path):
         if reader is _json:
             rows, records = _json_records(path)
         else:
-            rows, columns = reader(path, {column_key(name) for name in expect}, True)
-            named = [(name.strip(), _values(cells)) for name, cells in columns if name.strip()]
-            if repeated := [name for name, count in Counter(name for name, _ in named).items() if count > 1]:
-                raise DataError(
-                    f"{path} has two columns that both read as {repeated[0]!r}. Rename or remove one."
-                )
-            records = [{name: values[index] for name, values in named} for index in range(len(rows))]
+            rows, columns = reader(path, known, True)
+            table: dict[str, list[Any]] = {}
+            for name, cells in ((name.strip(), cells) for name, cells in columns if name.strip()):
+                if name in table and (not known or column_key(name) in known):
+                    raise DataError(
+                        f"{path} has two columns that both read as {name!r}. Rename or remove one."
+                    )
+                table.setdefault(name, _values(cells))
+            records = [{name: values[index] for name, values in table.items()} for index in range(len(rows))]
     if not rows:
         raise DataError(f"{path} has no rows of data.")
     return list(zip(rows, records, strict=True))
@@ -136,17 +138,22 @@ def _find_header(file: TextIO, known: Collection[str]) -> tuple[str, int, list[s
     """The separator, number and cells of the row with the most known names, else of the first full row."""
 
     def fit(candidate: tuple[str, int, list[str]]) -> tuple[int, int, int]:
-        _, number, row = candidate
+        separator, number, row = candidate
         names = {column_key(cell) for cell in row if len(cell) < 200}
         found = len(names.intersection(known))
         # Among rows with no known name, text in a data row could hold more separators than the header.
-        return found, len(row) if found else min(len(names - {""}), 2), -number
+        full = min(len(names - {""}), 2 if len(row) >= usual_width[separator] > 1 else 1)
+        return found, len(row) if found else full, -number
 
     candidates = [
         (separator, number, row)
         for separator in SEPARATORS
         for number, row in enumerate(islice(_records(file, separator, strict=False), HEADER_ROWS), start=1)
     ]
+    usual_width = {
+        separator: mode([len(row) for each, _, row in candidates if each == separator and row] or [0])
+        for separator in SEPARATORS
+    }
     return max(candidates, key=fit, default=(",", 0, []))
 
 

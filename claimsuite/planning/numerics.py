@@ -35,7 +35,7 @@ SAMPLING = Numerics(
 )
 GRADING = Numerics(
     ("claimsuite.scoring.grading", "claimsuite.tasks", "graders"),
-    source="8dab9ad6578919c53524b9f150e9cc4e",
+    source="33e43860f0cd6b200e9b6d4f6c45ece7",
     results="170088fe01b1c00d6783e7a99819a211",
 )
 TRAINING = Numerics(
@@ -47,7 +47,7 @@ TRAINING = Numerics(
         *SAMPLING.modules,
         *GRADING.modules,
     ),
-    source="b4ec8b5ad62a80fed0cd436a515b2bf6",
+    source="c1194ece1fb1bcc52cf081dd284dfbd7",
     results="6bd4477893488230e6e1c97d9d2bfc19",
 )
 MATCHING = Numerics(

@@ -39,7 +39,8 @@ class Marker:
             if self._own
             else f"The grader {getattr(grader, '__name__', grader)}"
         )
-        self._options = {"truncated", "tolerance"} & signature(self._function).parameters.keys()
+        offered = {"truncated"} if self._own else {"truncated", "tolerance"}
+        self._options = offered & signature(self._function).parameters.keys()
         self._grades: dict[tuple[str, int, bool], graders.Grade] = {}
 
     def __call__(self, completion: str, problem: int, truncated: bool) -> graders.Grade:

@@ -4,15 +4,11 @@ The model chooses the numbers and the operations, and the task does the arithmet
 problems within reach of a very small model.
 """
 
-from collections.abc import Sequence
 from fractions import Fraction
-
-from attrs import field, frozen
 
 from claimsuite.tasks.arithmetic import evaluate
 from claimsuite.tasks.maths import QuestionAndAnswer
 from claimsuite.tasks.task import Row
-from claimsuite.tasks.worded import as_examples, as_stop
 from graders import Grade, Status
 
 # One for each operation. The `laptop` scale is frozen with these, as with the other defaults below.
@@ -24,15 +20,14 @@ EXAMPLES = (
 )
 
 
-@frozen(kw_only=True)
 class Calculation(QuestionAndAnswer):
     """A completion is right if its first line evaluates to the gold. The defaults suit a base model."""
 
-    system: str = "Write the calculation that solves each problem."
-    examples: tuple[tuple[str, str], ...] = field(default=EXAMPLES, converter=as_examples)
-    template: str = "Problem: {question}\nCalculation:"
-    plain: bool = True
-    stop: Sequence[str] = field(default=("\n",), converter=as_stop)
+    system = "Write the calculation that solves each problem."
+    examples = EXAMPLES
+    template = "Problem: {question}\nCalculation:"
+    plain = True
+    stop = ("\n",)
 
     def grade(self, completion: str, row: Row, truncated: bool = False) -> bool | Grade:
         cut_off = truncated and "\n" not in completion.lstrip()  # More of the line was to come.

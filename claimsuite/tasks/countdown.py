@@ -5,20 +5,28 @@ from collections import Counter
 from fractions import Fraction
 from typing import Any
 
-from attrs import frozen
-
-from claimsuite.tasks.arithmetic import evaluate
+from claimsuite.tasks.arithmetic import LONGEST, evaluate
 from claimsuite.tasks.task import Row
 from claimsuite.tasks.worded import Worded, cell, marked_answer
 from graders import Grade, Status
 from graders.boxes import response
 
+# What chat models put around and within an expression, and its plain form.
+_DRESS = {
+    r"\\[][(),;! ]|\\left|\\right|`|^\W*[A-Za-z][A-Za-z ]*:|\.[\s*]*$": "",
+    r"^[\s*]+|[\s*]+$": "",
+    r"\\[dt]?frac\{([^{}]*)\}\{([^{}]*)\}": r"((\1)/(\2))",
+    r"\[": "(",
+    r"\]": ")",
+    r"\u2013": "-",
+    r"(?<=[\d)]) *(?=\()|(?<=\)) *(?=\d)": "*",
+}
 
-@frozen(kw_only=True)
+
 class Countdown(Worded):
     """A row holds `numbers` (or `nums`) and `target`. The answer is in tags, in a box or on the last line."""
 
-    template: str = "{question}\nEnd with the expression alone, as in <answer>(1 + 2) * 3</answer>."
+    template = "{question}\nEnd with the expression alone, as in <answer>(1 + 2) * 3</answer>."
     use_all: bool = True
     """If False, numbers may be left out, as in the television game."""
 
@@ -48,7 +56,13 @@ class Countdown(Worded):
 
     def answer(self, completion: str) -> str | None:
         text = marked_answer(completion) or response(completion).strip().rpartition("\n")[2]
-        return text.strip() if evaluate(text) else None
+        if len(text) > 2 * LONGEST:
+            return None
+        for dress, plain in [*_DRESS.items()] * 3:  # Fractions nest.
+            text = re.sub(dress, plain, text)
+        if not evaluate(text):
+            return None
+        return max(text.split("="), key=lambda side: len(re.findall(r"\d+", side))).strip()
 
     def same_answer(self, a: str, b: str) -> bool:
         """Expressions vote together if they make the same value from the same numbers."""

@@ -4,16 +4,17 @@ from collections.abc import Iterable, Mapping
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
-from attrs import field, frozen
-
-from claimsuite.errors import DeclarationError, unknown
+from claimsuite.errors import DeclarationError
+from claimsuite.tasks import gym_verifier
 from claimsuite.tasks.task import Row
 from claimsuite.tasks.worded import Worded, marked_answer
+from graders import Grade, Status
 from graders.boxes import response
 
 MOST_PROBLEMS = 100_000
 """reasoning-gym seeds problem i with `seed + i`, so sets must lie this far apart to share none."""
 MOST_SEEDS = 10_000
+NONSENSE = "zzyzx"
 
 
 def _installed_version() -> str:
@@ -25,22 +26,23 @@ def _installed_version() -> str:
         ) from None
 
 
-@frozen(kw_only=True)
 class ReasoningGym(Worded):
     """Only the verifier's full score is right. The answer is in tags or a box, or is the whole reply."""
 
-    generator: str = field(kw_only=False)
     size: int = 500
     seed: int = 0
     """Give the training set and the test set different seeds."""
-    config: Mapping[str, Any] = field(factory=dict, hash=False)
+    config: Mapping[str, Any] | None = None
     """The generator's own settings."""
-    template: str = "{question}\nPut your final answer between <answer> and </answer>."
-    library: str = field(factory=_installed_version, init=False, repr=False)
-    """It is a field so that an upgrade of the verifier changes the cache's keys."""
+    template = "{question}\nPut your final answer between <answer> and </answer>."
 
-    def __attrs_post_init__(self) -> None:
-        Worded.__attrs_post_init__(self)
+    def __init__(self, generator: str, **settings: Any) -> None:
+        self.generator = generator
+        self._version = _installed_version()  # so that an upgrade of the verifier changes the cache's keys
+        super().__init__(**settings)
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
         for name, least, most in (("size", 1, MOST_PROBLEMS), ("seed", 0, MOST_SEEDS)):
             if not isinstance(value := getattr(self, name), int) or not least <= value <= most:
                 raise DeclarationError(
@@ -48,14 +50,20 @@ class ReasoningGym(Worded):
                 )
 
     def rows(self) -> Iterable[Row]:
-        return list(self._problems())
+        rows = list(gym_verifier.generator(*self._recipe()))
+        if all(self.grade(NONSENSE, row).correct for row in rows[:5]):
+            raise DeclarationError(
+                f"reasoning-gym's verifier for {self.generator!r} accepts {NONSENSE!r}, so it cannot grade."
+            )
+        return rows
 
     def question(self, row: Row) -> str:
         return row["question"].strip()
 
-    def grade(self, completion: str, row: Row) -> bool:
+    def grade(self, completion: str, row: Row) -> Grade:
         answer = self.answer(completion)
-        return answer is not None and self._problems().score_answer(answer, row) >= 1
+        status = Status.NO_ANSWER if answer is None else gym_verifier.verify(self._recipe(), row, answer)
+        return Grade(status == Status.CORRECT, answer, status)
 
     def answer(self, completion: str) -> str | None:
         return marked_answer(completion) or response(completion).strip() or None
@@ -65,16 +73,5 @@ class ReasoningGym(Worded):
             return None
         return f"<answer>{row['answer']}</answer>" if "<answer>" in self.template else str(row["answer"])
 
-    def _problems(self) -> Any:
-        from reasoning_gym.factory import DATASETS, create_dataset
-
-        if (key := repr(self)) not in _built:
-            if self.generator not in DATASETS:
-                raise DeclarationError(unknown("reasoning-gym generator", self.generator, DATASETS))
-            seed = self.seed * MOST_PROBLEMS
-            _built[key] = create_dataset(self.generator, size=self.size, seed=seed, **self.config)
-        return _built[key]
-
-
-_built: dict[str, Any] = {}
-"""Some generators read word lists as they start, which is too slow to repeat for each grade."""
+    def _recipe(self) -> tuple[str, dict[str, Any]]:
+        return self.generator, {**(self.config or {}), "size": self.size, "seed": self.seed * MOST_PROBLEMS}

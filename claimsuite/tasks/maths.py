@@ -1,7 +1,5 @@
 """The default task: a maths problem, answered in a box and graded by its value."""
 
-from attrs import frozen
-
 import graders
 from claimsuite.tasks.conversation import Conversation
 from claimsuite.tasks.task import Prompt, Row, Task, overrides
@@ -12,11 +10,11 @@ INSTRUCTION = "\nReason step by step, and put your final answer in \\boxed{}."
 """What follows a maths question, unless a scale says otherwise. The `tiny` base model was trained on it."""
 
 
-@frozen(kw_only=True)
 class QuestionAndAnswer(Worded):
     """A task on two columns of a data set, which the loader finds and cleans.
 
-    Its rows hold `question` and `answer`, and any `messages`, `solution` and `tolerance`.
+    Its rows hold `question` and `answer`, and any `messages`, `solution` and `tolerance`. A subclass also
+    gets the file's other columns.
     """
 
     match_rewordings = True
@@ -28,7 +26,6 @@ class QuestionAndAnswer(Worded):
         return self._around(Conversation.of(row.get("messages", row["question"])))
 
 
-@frozen(kw_only=True)
 class Maths(QuestionAndAnswer):
     """The scale's `instruction` follows each question, and the symbolic grader judges the answer."""
 

@@ -53,6 +53,9 @@ class Task:
         """Return what reports show as the gold, and what a `function(completion, gold)` is given."""
         return row.get("answer", row)
 
+    def _check_settings(self) -> None:
+        """Raise an error for a setting that could not be used. It is called as a data set is declared."""
+
     def rows(self) -> Iterable[Row] | None:
         """Generate the problems, for a task that needs no file."""
         return None
@@ -66,6 +69,8 @@ def check_task(task: Any) -> None:
         raise DeclarationError(f"task= needs an instance of a subclass of claimsuite.Task, not {task!r}.")
     name = type(task).__name__
     for method, arguments in _METHODS.items():
+        if not callable(getattr(task, method)):
+            raise DeclarationError(f"{name}.{method} hides the method of that name. Call it something else.")
         missing = method in ("prompt", "grade") and not overrides(task, method)
         if missing or not takes(getattr(task, method), len(arguments), "truncated"):
             raise DeclarationError(f"{name} must define {method}({', '.join(['self', *arguments])}).")
@@ -74,6 +79,7 @@ def check_task(task: Any) -> None:
         raise DeclarationError(f'{name}: stop must list strings such as ["\\n"], not {task.stop!r}.')
     if not isinstance(task.plain, bool):
         raise DeclarationError(f"{name}: plain must be True or False, not {task.plain!r}.")
+    task._check_settings()
 
 
 _METHODS = {

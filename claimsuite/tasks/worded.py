@@ -1,53 +1,65 @@
 """What the built-in tasks share: the settings that put a question into a prompt."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
+from inspect import get_annotations
 from typing import Any
 
-from attrs import field, frozen
-
-from claimsuite.errors import DeclarationError
+from claimsuite.errors import DeclarationError, unknown
 from claimsuite.tasks.conversation import Conversation
 from claimsuite.tasks.task import Prompt, Row, Task
 from graders.boxes import last_boxes, response
 
 SLOT = "{question}"
-_TAGGED = re.compile(r"<answer>((?:(?!<answer>).)*?)(?:</answer>|\Z)", re.DOTALL | re.IGNORECASE)
+_TAGGED = re.compile(r"<answer>((?:(?!<answer>).)*?)</answer>", re.DOTALL | re.IGNORECASE)
+_OPEN_TAG = re.compile(r"<answer>((?:(?!<answer>).)*)\Z", re.DOTALL | re.IGNORECASE)
 
 
-def as_examples(examples: Any) -> tuple[tuple[str, str], ...]:
-    pairs = list(examples) if isinstance(examples, Iterable) else [examples]
-    for pair in pairs:
-        if not isinstance(pair, list | tuple) or [type(text) for text in pair] != [str, str]:
-            raise DeclarationError(
-                f"examples must list (question, solution) pairs of text, not {pair!r:.100}."
-            )
-    return tuple((question, solution) for question, solution in pairs)
-
-
-def as_stop(stop: Any) -> Sequence[str]:
-    return (stop,) if isinstance(stop, str) else tuple(stop) if isinstance(stop, list) else stop
-
-
-@frozen(kw_only=True)
 class Worded(Task):
-    """A task whose prompt is a system message, some solved examples and then the question."""
+    """A task whose prompt is a system message, some solved examples and then the question.
+
+    Each annotated attribute is a setting: pass it by name, or set it in a subclass.
+    """
 
     system: str = ""
     """The system message, or the first paragraph of a plain prompt."""
-    examples: tuple[tuple[str, str], ...] = field(default=(), converter=as_examples)
+    examples: Sequence[tuple[str, str]] = ()
     """Questions with their solutions."""
     template: str = SLOT
     """The text around each question, which takes the place of `{question}`."""
-    plain: bool = False
-    stop: Sequence[str] = field(default=(), converter=as_stop)
 
-    def __attrs_post_init__(self) -> None:
+    def __init__(self, **settings: Any) -> None:
+        for name, value in settings.items():
+            if name not in self._settings():
+                raise DeclarationError(f"{type(self).__name__}: {unknown('setting', name, self._settings())}")
+            setattr(self, name, tuple(value) if isinstance(value, Iterator) else value)
+        self._check_settings()
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) | other._settings() == vars(self) | self._settings()
+
+    def __hash__(self) -> int:
+        return hash(type(self))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in vars(self).items())})"
+
+    def _settings(self) -> dict[str, Any]:
+        names = (name for cls in type(self).__mro__ for name in get_annotations(cls))
+        return {name: getattr(self, name, None) for name in names}
+
+    def _check_settings(self) -> None:
+        """Refuse a setting that could not be used."""
         name = type(self).__name__
         if not isinstance(self.template, str) or SLOT not in self.template:
             raise DeclarationError(f"{name}: template must be text that holds {SLOT}, not {self.template!r}.")
         if not isinstance(self.system, str):
             raise DeclarationError(f"{name}: system must be text, not {self.system!r}.")
+        for pair in self.examples if isinstance(self.examples, Sequence) else [self.examples]:
+            if not isinstance(pair, list | tuple) or [type(text) for text in pair] != [str, str]:
+                raise DeclarationError(
+                    f"{name}: examples must list (question, solution) pairs of text, not {pair!r:.100}."
+                )
 
     def prompt(self, row: Row) -> Prompt:
         return self._around(Conversation(self.question(row)))
@@ -79,7 +91,7 @@ def gap(cue: str) -> str:
 def marked_answer(completion: str) -> str | None:
     """Return the last answer in `<answer>` tags or else in a box, outside any thinking."""
     text = response(completion)
-    tagged = _TAGGED.findall(text)
+    tagged = _TAGGED.findall(text) or _OPEN_TAG.findall(text)  # A stop string may have taken the end tag.
     boxes = last_boxes(tagged[-1] if tagged else text)
     return boxes[-1].content if boxes else tagged[-1].strip() if tagged else None
 

@@ -7,8 +7,10 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from attrs import evolve
 
-from claimsuite.data import Dataset, as_dataset, load
+from claimsuite.data import Dataset, ProblemSet, as_dataset, load
+from claimsuite.data.loading import load_any_golds
 from claimsuite.errors import DataError, DeclarationError
 
 GOLDS = ("007", "NA", "12345678901234567890123", "0.10", "1e-400", "None")
@@ -186,3 +188,26 @@ def test_half_of_a_character_is_refused_with_its_file_and_row(jsonl, column):
     row = {"question": "q \U0001f600", "answer": "1"}
     with pytest.raises(DataError, match=r"rows\.jsonl, row 2 holds .*ud83d"):
         load(jsonl([row, row | {column: "2 \ud83d"}]))
+
+
+@pytest.mark.parametrize(
+    ("solution", "gold"), [(r"x = 4 \\\boxed{4}", "4"), (r"$\\boxed{4}$", "4"), ("so\n#### ∞", "∞")]
+)
+def test_an_oddly_written_solution_gives_its_final_answer(jsonl, solution, gold):
+    assert load(jsonl([{"question": "q", "answer": solution}])).golds == (gold,)
+
+
+def test_where_one_gold_is_a_list_a_list_of_one_stays_a_list(jsonl):
+    file = jsonl([{"question": "q", "answer": gold} for gold in ([3], [3, 4])])
+    assert [posed.gold for posed in load_any_golds(Dataset(file)).posed] == [[3], [3, 4]]
+
+
+def test_unused_columns_may_share_a_name(tmp_path):
+    (tmp_path / "a.csv").write_text("question,answer,notes,notes\nq,1,,\n")
+    assert load(tmp_path / "a.csv").golds == ("1",)
+
+
+def test_a_copy_with_other_questions_asks_them():
+    changed = evolve(load("tiny-sums"), questions=("q",), golds=("1",))
+    assert changed.fingerprint == ProblemSet("mine", ("q",), ("1",)).fingerprint
+    assert changed.prompts("")[0].message == "q"

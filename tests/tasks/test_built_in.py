@@ -58,6 +58,9 @@ def test_no_text_makes_a_task_raise(text):
         ("Try 3 + 3. No.\n<answer>(3 + 3) * 4 * 1</answer>", True, True),
         (r"\boxed{(3+3)\times 4 \div 1 = 24}", True, True),
         ("Let me see.\n4 / (1 / (3 + 3))", True, True),
+        (r"<answer>\( 24 = 4\,[3 + 3] \times 1 \).</answer> I used <answer> tags.", True, True),
+        (r"So:" "\n" r"**Answer:** `\frac{3 + 3}{\frac{1}{4}}`", True, True),
+        ("<answer>4(3 + 3) / 1", True, True),
         ("<answer>(3 + 3) * 4</answer>", False, True),
         ("<answer>24</answer>", False, False),
         ("<answer>(3 + 3) * 4 * 1 * 1</answer>", False, False),
@@ -92,6 +95,17 @@ def test_countdown_reads_a_spreadsheet_as_it_reads_json(jsonl, tmp_path):
         ("Answer: B\nExplanation: A and C lie elsewhere.", "B"),
         ("Answer: A\nOn reflection, that is off.\nAnswer: B", "B"),
         ("Answer: New York", "C"),
+        ("Answer: B\n\nI hope this answer is helpful!\nAnd that is why I did not pick the others.", "B"),
+        ("Answer: A\nThe wrong answer is B", "A"),
+        ("The answer is B. Rome is in Italy.", "B"),
+        ("Answer: B. Paris is the capital, not Rome.", "B"),
+        ("The answer is B, not A.", "B"),
+        ("I thought the answer is A, but that is wrong. Answer: B", "B"),
+        *(
+            (text, None)
+            for text in ["Answer: B. Rome.", "Answer: B. Or maybe A", "Answer: anything except B"]
+        ),
+        ("Answer: A. Rome B. Paris C. New York", None),
         *((text, None) for text in ["", "A, B", "A B C D", "Answer: B or C", "Answer: B\nC\nD", "Answer: E"]),
         *((text, None) for text in ["Answer: not B", "Answer: B) Rome", r"\boxed{A} \boxed{B}", "AB"]),
         *((text, None) for text in ["Rome, Paris", "A. Rome\nB. Paris\nC. New York", "Answer: B/C"]),
@@ -103,8 +117,44 @@ def test_a_choice_counts_with_a_tail_or_by_its_text_and_a_list_does_not(completi
 
 
 @pytest.mark.parametrize(
+    ("options", "completion", "choice"),
+    [
+        (["AA", "Aa", "aa"], "Answer: aa", "C"),
+        (["AA", "Aa", "aa"], "Answer: A. AA", "A"),
+        (["C", "Java", "Go"], "Answer: A. C", "A"),
+        (["C", "Java", "Go"], "Answer: C", "C"),
+        (["yes", "no", "maybe"], "Answer: A. There is no doubt.", "A"),
+        (["3", "4", "5"], "Answer: 4 apples", "B"),
+        *((["3", "4", "5"], f"Answer: {text}", None) for text in ["1/4", "4^2", r"4\pi", "4 million", "4.5"]),
+    ],
+)
+def test_an_options_text_counts_only_where_it_is_unmistakable(options, completion, choice):
+    assert MultipleChoice().grade(completion, {"choices": options, "answer": "A"}).answer == choice
+
+
+def test_the_named_columns_of_a_multiple_choice_file_are_asked_and_graded(jsonl):
+    file = jsonl([CAPITALS | {"Stem": "Capital of Italy?", "fixed": "A"}])
+    problems = load(Dataset(file, task=MultipleChoice(), question="stem", answer="fixed"))
+    assert problems.prompts("")[0].message.startswith("Capital of Italy?\nA. Rome")
+    assert problems.task.grade("A", problems.posed[0].row).correct
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [({"choices": ["a", "b", None, "d"]}, "no empty one"), ({"question": " "}, "The question is empty")],
+)
+def test_a_multiple_choice_row_with_a_gap_is_refused(jsonl, change, message):
+    with pytest.raises(DataError, match=f"row 1: .*{message}"):
+        load(Dataset(jsonl([CAPITALS | change]), task=MultipleChoice()))
+
+
+@pytest.mark.parametrize(
     "row",
     [
+        CAPITALS | {"answer": 1.0, "choices": [*CAPITALS["choices"], None, float("nan")]},
+        CAPITALS | {"choices": repr(CAPITALS["choices"])},
+        CAPITALS | {"choices": [{"label": "ABCD"[i], "text": t} for i, t in enumerate(CAPITALS["choices"])]},
+        CAPITALS | {"question": [{"role": "user", "content": CAPITALS["question"]}]},
         CAPITALS | {"answer": 1},
         CAPITALS | {"answer": "paris"},
         {"Question": "Capital of France?", "Answer": "(b)"}
@@ -133,8 +183,28 @@ def test_reasoning_gym_is_graded_by_its_own_verifier(generator):
     pytest.importorskip("reasoning_gym")
     problems = load(Dataset("gym", task=ReasoningGym(generator, size=3)))
     for posed in problems.posed:
-        assert problems.task.grade(f"So: {problems.task.solution(posed.row)}", posed.row)
-        assert not problems.task.grade("<answer>-1</answer>", posed.row)  # Some verifiers pay a little.
+        assert problems.task.grade(f"So: {problems.task.solution(posed.row)}", posed.row).correct
+        assert problems.task.grade("<answer>-1</answer>", posed.row).status == "wrong"  # Some pay a little.
+
+
+def test_a_verifier_that_evaluates_answers_neither_runs_a_program_nor_hangs(tmp_path):
+    pytest.importorskip("reasoning_gym")
+    task = ReasoningGym("countdown", size=1)
+    (row,) = task.rows()
+    program = f"open({str(tmp_path / 'ran')!r}, 'w')"
+    for answer in (program, f"sin({program!r})"):
+        assert task.grade(answer, row).status == "wrong"
+    assert not (tmp_path / "ran").exists()
+    assert task.grade("9**9**9**9", row).status == "timeout"
+    assert task.grade(row["answer"], row).correct
+
+
+def test_a_verifier_that_raises_gives_no_grade_and_one_that_accepts_anything_is_refused():
+    pytest.importorskip("reasoning_gym")
+    task = ReasoningGym("prime_factorization", size=1)
+    assert task.grade("I do not know", task.rows()[0]).failed
+    with pytest.raises(DeclarationError, match="cannot grade"):
+        ReasoningGym("game_of_life_halting", size=3).rows()
 
 
 def test_reasoning_gyms_seeds_give_other_problems_and_a_wrong_name_gets_the_nearest():

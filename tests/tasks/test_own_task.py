@@ -12,6 +12,7 @@ from claimsuite.planning.experiment import resolve
 from claimsuite.planning.options import Options
 from claimsuite.planning.problems import Library
 from claimsuite.report.entries import claim_entry
+from claimsuite.scoring.grading import Marker
 
 ARMS = {"grpo": GRPO(), "base": Untrained()}
 
@@ -184,3 +185,64 @@ def test_a_question_that_the_model_cannot_read_is_refused(
     assert "rows.jsonl, row 2" in error
     assert cause in error
     assert judge.trained == 0
+
+
+class Echo(Task):
+    def prompt(self, row):
+        return str(row)
+
+    def grade(self, completion, row, tolerance=0.5):
+        return abs(float(completion)) < tolerance
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        (
+            "word,turned\ncat,tac\ngold,dlog\n",
+            [{"word": "cat", "turned": "tac"}, {"word": "gold", "turned": "dlog"}],
+        ),
+        (
+            "Words, turned\n\na;b;c\n1;2;3\n4;5;6\n",
+            [{"a": "1", "b": "2", "c": "3"}, {"a": "4", "b": "5", "c": "6"}],
+        ),
+        ("line\nwe came; we saw\nwe left\n", [{"line": "we came; we saw"}, {"line": "we left"}]),
+    ],
+)
+def test_the_header_of_a_tasks_csv_is_its_first_full_row(tmp_path, text, rows):
+    (tmp_path / "rows.csv").write_text(text)
+    assert [posed.row for posed in load(Dataset(tmp_path / "rows.csv", task=Echo())).posed] == rows
+
+
+def test_a_grades_own_default_arguments_are_left_alone(jsonl):
+    assert Marker("symbolic", load(Dataset(jsonl([{"a": 1}]), task=Echo())))("0.25", 0, False).correct
+
+
+def test_generated_rows_of_any_objects_are_hashed_by_their_content():
+    class Node:
+        def __init__(self, weight):
+            self.edges = {(0, 1): weight}
+
+    def fingerprint(weight):
+        members = {
+            "rows": lambda self: [{"node": Node(weight), "answer": "1"}],
+            "prompt": lambda self, row: "Go.",
+        }
+        return load(Dataset("graphs", task=type("Graphs", (Echo,), members)())).fingerprint
+
+    assert fingerprint(1) == fingerprint(1) != fingerprint(2)
+
+
+def test_tasks_that_call_themselves_equal_do_not_share_their_problems(jsonl):
+    class Prefixed(Echo):
+        def __init__(self, prefix):
+            self.prefix = prefix
+
+        def __eq__(self, other):
+            return True
+
+        def prompt(self, row):
+            return self.prefix
+
+    library, file = Library(Cache()), jsonl([{"a": 1}])
+    assert [library.load(Dataset(file, task=Prefixed(each))).questions for each in "ab"] == [("a",), ("b",)]

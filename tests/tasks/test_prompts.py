@@ -8,8 +8,9 @@ from attrs import evolve
 from algorithms import IGRPO, XRPO, Request
 from claimsuite import TINY, Dataset
 from claimsuite.data import load
-from claimsuite.errors import DataError
+from claimsuite.errors import DataError, DeclarationError
 from claimsuite.tasks import Calculation, Countdown, Maths
+from claimsuite.tasks.conversation import Conversation
 from claimsuite.tasks.layouts import layout_for
 from claimsuite.tiny import MODEL_FOLDER
 
@@ -103,3 +104,26 @@ def test_a_method_that_replaces_a_prompt_keeps_the_turns_before_it(start_run, br
     run = start_run(IGRPO(), evolve(brief.with_model(id=folder).with_training(data=data), instruction=""))
     ((rollout,),) = run.trainer.sample([Request(run.trainer.training_set[0], 1, prompt="4")])
     assert run.runtime.chat.decode([rollout.prompt_ids]) == ["1;2;3;4;"]
+
+
+def test_a_subclass_of_a_built_in_task_keeps_its_settings_and_sees_the_other_columns(jsonl):
+    class WithContext(Maths):
+        plain, template = True, "Q: {question}\nA:"
+
+        def __init__(self, column):
+            self.column = column
+
+        def prompt(self, row):
+            return row[self.column] + super().prompt(row)
+
+    problems = load(Dataset(jsonl([ROWS[0] | {"context": "Sums. "}]), task=WithContext("context")))
+    assert problems.prompts("") == [Conversation("Sums. Q: Add 1 and 3.\nA:", plain=True)]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [({"sytem": ""}, "'system'"), ({"template": "Q:"}, "{question}"), ({"examples": ["1 + 1"]}, "pairs")],
+)
+def test_a_setting_that_could_not_be_used_is_refused(settings, message):
+    with pytest.raises(DeclarationError, match=message):
+        Maths(**settings)

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from attrs import define, evolve, field, frozen
 
-from claimsuite.cache import Cache
+from claimsuite.cache import Cache, fingerprint
 from claimsuite.execution import Failure, Unfinished, default_device
 from claimsuite.planning.experiment import Work
 from claimsuite.planning.problems import first
@@ -22,6 +22,7 @@ from claimsuite.scoring.grading import Marker, grade_table
 from claimsuite.scoring.sampling import draw
 from claimsuite.study.preview.needs import is_stand_in
 from claimsuite.study.schedule import Study
+from claimsuite.tasks import Task
 
 LARGEST_ON_CPU_GB = 0.1
 PREPARED_PROBLEMS = 256
@@ -238,10 +239,14 @@ def _time_samples(work: Work) -> SampleTiming:
     return SampleTiming(startup, sampling / rows, grading / rows, regrading / rows, storing, size / rows)
 
 
+def _same_task(a: Task, b: Task) -> bool:
+    return a is b or fingerprint(a) == fingerprint(b)
+
+
 def _trial_samples(work: Work, questions: int) -> Any:
     """The base model on a few questions, drawn evenly from the benchmarks that share the first one's task."""
     sets = [spec.samples.problems for spec in work.grades]
-    sets = [each for each in sets if each.task == sets[0].task]
+    sets = [each for each in sets if _same_task(each.task, sets[0].task)]
     joined: dict[str, Any] = {
         name: sum((getattr(each, name) for each in sets), ()) for name in ("questions", "golds", "posed")
     }
