@@ -47,7 +47,7 @@ TRAINING = Numerics(
         *SAMPLING.modules,
         *GRADING.modules,
     ),
-    source="c1194ece1fb1bcc52cf081dd284dfbd7",
+    source="e05961c47b08b1b11e7bb1f40af6116a",
     results="6bd4477893488230e6e1c97d9d2bfc19",
 )
 MATCHING = Numerics(

@@ -62,6 +62,7 @@ class Run:
             )
             self.learner.learn(method.targets(groups, trainer), trainer, step, inspect=log_drift)
         self.log.steps.append(trainer.log)
+        self.runtime.release_memory()
 
     def validate(self) -> None:
         """Add a point to the learning curve. Every point has the same draws, which steadies the curve."""

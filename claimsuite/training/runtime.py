@@ -1,5 +1,6 @@
 """A loaded model with its tokenizer and sampler, kept warm between the jobs of a worker."""
 
+import ctypes
 import gc
 from collections.abc import Sequence
 from typing import cast
@@ -17,6 +18,8 @@ from claimsuite.models.policy import Policy
 from claimsuite.planning.specs import Engine
 from claimsuite.sampling import Completion, Meanwhile, Prompt, Sampler, make_sampler
 
+_LIBC = ctypes.CDLL(None)
+
 
 class DivergedError(RunError):
     """The weights, or what they compute, are no longer finite."""
@@ -31,6 +34,7 @@ class Runtime:
         self.policy, self.sampler = _load(engine, self.chat.stop_ids)
         self._sampler_holds: str | None = None
         self._run: str | None = None
+        self._is_large = engine.weights.gigabytes > 0.05
         self._readable: set[tuple[str, str]] = set()
 
     def check_readable(self, problems: ProblemSet, instruction: str) -> None:
@@ -57,6 +61,12 @@ class Runtime:
         """Go back to the base model."""
         self.policy.reset(seed)
         self._sampler_holds = self._run = None
+        self.release_memory()
+
+    def release_memory(self) -> None:
+        """Give freed memory back. glibc keeps the gaps between tensors, which grow by gigabytes over runs."""
+        if self.engine.device == "cpu" and self._is_large and (trim := getattr(_LIBC, "malloc_trim", None)):
+            trim(0)
 
     def take_up(self, run: Entry | None) -> None:
         """Hold a finished run's weights, or the base model's."""

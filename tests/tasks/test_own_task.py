@@ -5,7 +5,7 @@ from attrs import define
 
 from algorithms import GRPO
 from claimsuite import ConsAt, Dataset, Evaluation, Reward, Task, Untrained
-from claimsuite.cache import Cache
+from claimsuite.cache import Cache, fingerprint
 from claimsuite.data import load
 from claimsuite.errors import DataError, DeclarationError, RunError
 from claimsuite.planning.experiment import resolve
@@ -13,6 +13,7 @@ from claimsuite.planning.options import Options
 from claimsuite.planning.problems import Library
 from claimsuite.report.entries import claim_entry
 from claimsuite.scoring.grading import Marker
+from claimsuite.tasks import Countdown
 
 ARMS = {"grpo": GRPO(), "base": Untrained()}
 
@@ -223,14 +224,14 @@ def test_generated_rows_of_any_objects_are_hashed_by_their_content():
         def __init__(self, weight):
             self.edges = {(0, 1): weight}
 
-    def fingerprint(weight):
+    def hashed(weight):
         members = {
             "rows": lambda self: [{"node": Node(weight), "answer": "1"}],
             "prompt": lambda self, row: "Go.",
         }
         return load(Dataset("graphs", task=type("Graphs", (Echo,), members)())).fingerprint
 
-    assert fingerprint(1) == fingerprint(1) != fingerprint(2)
+    assert hashed(1) == hashed(1) != hashed(2)
 
 
 def test_tasks_that_call_themselves_equal_do_not_share_their_problems(jsonl):
@@ -246,3 +247,9 @@ def test_tasks_that_call_themselves_equal_do_not_share_their_problems(jsonl):
 
     library, file = Library(Cache()), jsonl([{"a": 1}])
     assert [library.load(Dataset(file, task=Prefixed(each))).questions for each in "ab"] == [("a",), ("b",)]
+
+
+def test_each_setting_of_a_built_in_task_is_in_its_key():
+    subclass = type("Mine", (Countdown,), {"use_all": False})
+    tasks = [Countdown(), Countdown(use_all=False), Countdown(stop="."), Countdown(plain=True), subclass()]
+    assert len({fingerprint(task) for task in [*tasks, Countdown()]}) == len(tasks)
