@@ -57,12 +57,16 @@ def rates(study: Study, names: list[str]) -> list[dict[str, str]]:
 
 
 def operators(study: Study, _: list[str]) -> list[dict[str, str]]:
-    """Apply each operation to the first two numbers, and to the last two, with the larger one first."""
+    """Apply each operation to two of a question's numbers, as they come or with the larger one first."""
     rows = []
     for problems in study.library.benchmarks(LAPTOP.test):
         numbers = [[each.replace(",", "") for each in NUMBER.findall(text)] for text in problems.questions]
-        for name, which in {"first two": slice(2), "last two": slice(-2, None)}.items():
-            pairs = [sorted(each[which], key=Fraction, reverse=True) for each in numbers]
+        choices = {
+            "first two": [each[:2] for each in numbers],
+            "first two, larger first": [sorted(each[:2], key=Fraction, reverse=True) for each in numbers],
+            "last two, larger first": [sorted(each[-2:], key=Fraction, reverse=True) for each in numbers],
+        }
+        for name, pairs in choices.items():
             row = {"benchmark": problems.name, "numbers": name}
             for operator in "+-*/":
                 grades = map(problems.task.grade, map(operator.join, pairs), (p.row for p in problems.posed))
@@ -109,8 +113,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("table", choices=tables)
     parser.add_argument("methods", nargs="*", default=list(METHODS), help=", ".join(METHODS))
+    parser.add_argument("--steps", type=int)
+    parser.add_argument("--seeds", type=int, help="for learnt; default: 5")
     arguments = parser.parse_args()
-    with Study(Options(scale="laptop")) as study:
+    with Study(Options(scale="laptop", steps=arguments.steps, seeds=arguments.seeds)) as study:
         rows = tables[arguments.table](study, arguments.methods)
     print(tabulate(rows, "keys", tablefmt="github", disable_numparse=True))
 

@@ -4,6 +4,7 @@ from claimsuite.data import Dataset
 from claimsuite.declare.arms import Arm, Checkpoints, Untrained
 from claimsuite.declare.builtin import LAPTOP, SMALL, TINY
 from claimsuite.declare.claim import Claim, Source
+from claimsuite.declare.dependencies import depends_on
 from claimsuite.declare.metrics import ConsAt, Length, Logged, PassAt, PerQuestion
 from claimsuite.declare.rewards import FormatReward, RandomReward, Reward
 from claimsuite.declare.scale import Evaluation, Model, Scale, Training
@@ -63,5 +64,6 @@ __all__ = [
     "Untrained",
     "Verdict",
     "compare",
+    "depends_on",
     "run_claim",
 ]

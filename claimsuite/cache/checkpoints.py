@@ -7,8 +7,9 @@ from pathlib import Path
 
 from attrs import frozen
 
+from claimsuite.cache import reads, recording
 from claimsuite.cache.entry import DamagedError, check_files, read_manifest, seal
-from claimsuite.cache.files import explained, staged
+from claimsuite.cache.files import drafted, explained, publish
 
 log = logging.getLogger(__name__)
 
@@ -24,22 +25,30 @@ class Checkpoints:
         """Let `write` fill a new checkpoint. The one before stays until this one is on disk."""
         older = self._saved()
         number = int(older[0].name) + 1 if older else 1
-        with explained(self.root), staged(self.folder / "draft", self.folder / str(number)) as draft:
+        with explained(self.root), drafted(self.folder / "draft") as draft:
             write(draft)
-            seal(draft, {})
+            seal(draft, {"reads": recording.active.result() if recording.active else {}})
+            publish(draft, self.folder / str(number))
         for folder in older:
             shutil.rmtree(folder, ignore_errors=True)
 
     def latest(self) -> Path | None:
-        """The newest checkpoint that is whole."""
+        """The newest checkpoint that is whole, and was made from inputs that have not changed since."""
         for folder in self._saved():
             try:
-                check_files(folder, read_manifest(folder))
+                check_files(folder, manifest := read_manifest(folder))
             except DamagedError as damage:
                 log.warning("Ignoring the damaged checkpoint %s: %s.", folder, damage)
             else:
-                return folder
+                if not any(reads.changed(manifest.get("reads", {}))):
+                    return folder
         return None
+
+    def resume(self) -> Path | None:
+        """Give the latest checkpoint, and add what was read to make it to this run's record."""
+        if (folder := self.latest()) and recording.active:
+            recording.active.reads |= read_manifest(folder).get("reads", {})
+        return folder
 
     def clear(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)

@@ -5,14 +5,14 @@ import dis
 import warnings
 from collections.abc import Iterator
 from functools import cache, lru_cache
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
 
 from attrs import frozen
 
-from claimsuite.cache import sources, syntax
+from claimsuite.cache import members, sources
 from claimsuite.cache.files import digest
-from claimsuite.cache.sources import Source
-from claimsuite.cache.syntax import Chain
+from claimsuite.cache.sources import Owner, Source
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
@@ -20,14 +20,30 @@ _Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 @frozen
 class Code:
     digest: str
-    reads: frozenset[Chain]
-    """Dotted names that start at a global."""
-    writes: frozenset[Chain]
-    imports: tuple[tuple[str, str, str | None], ...]
-    literals: frozenset[str]
-    """Strings that may name a data file."""
-    outputs: frozenset[str]
+    reads: frozenset[tuple[str, ...]]
+    """Dotted names that start at a global: `helper.score` is ("helper", "score")."""
+    imports: tuple[str, ...]
+    texts: frozenset[str]
     source: Source | None
+
+
+def reached_globals(function: FunctionType) -> Iterator[tuple[str, Any]]:
+    """Give the globals that a function names, or all of them if it calls `globals()`.
+
+    `helper.score` is followed into the module `helper`, so that the rest of that module does not count.
+    """
+    reads, namespace = code_of(function).reads, function.__globals__
+    if ("globals",) in reads:
+        yield from members.contents(namespace).items()
+    for name, *attributes in sorted(reads):
+        if name in namespace and name != "__name__":
+            value = namespace[name]
+            for attribute in attributes:
+                whose = isinstance(value, ModuleType) and members.owner_of(value)
+                if whose not in (Owner.USER, Owner.ALGORITHMS) or attribute not in vars(value):
+                    break
+                name, value = attribute, vars(value)[attribute]
+            yield name, value
 
 
 def code_of(function: FunctionType) -> Code:
@@ -37,12 +53,17 @@ def code_of(function: FunctionType) -> Code:
 
 @cache
 def _describe(code: CodeType, file: str, module: str) -> Code:
+    constants = (constant for inner in _nested(code) for constant in inner.co_consts)
+    texts = frozenset(constant for constant in constants if isinstance(constant, str))
+    imports = tuple(sorted(_operands(code, "IMPORT_NAME")))
     for fresh in (False, True):
         source = sources.read(module, file, fresh=fresh)
         if node := _definition(code, source):
-            return _from_source(code, node, source)
+            # Decorators and defaults ran outside the function, and are reached as values.
+            body = digest(type(node).__name__, sources.canonical([node.args, node.body]))
+            return Code(body, _reads(code), imports, texts, source)
     # Typed at a prompt, or its file has been edited since: the bytecode is what will run.
-    return _from_bytecode(code)
+    return Code(digest(_instructions(code)), _reads(code), imports, texts, None)
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:
@@ -58,8 +79,18 @@ def _operands(code: CodeType, *operations: str) -> set[str]:
     }
 
 
-def _globals(code: CodeType) -> set[str]:
-    return _operands(code, "LOAD_GLOBAL", "LOAD_NAME", "STORE_GLOBAL")
+def _reads(code: CodeType) -> frozenset[tuple[str, ...]]:
+    chains: list[list[str]] = []
+    for inner in _nested(code):
+        chain: list[str] = []
+        for op in dis.get_instructions(inner):
+            if op.opname in ("LOAD_GLOBAL", "LOAD_NAME", "STORE_GLOBAL") and op.argval.isidentifier():
+                chains.append(chain := [op.argval])
+            elif op.opname in ("LOAD_ATTR", "LOAD_METHOD") and not op.is_jump_target:
+                chain.append(op.argval)
+            elif op.opname != "EXTENDED_ARG":
+                chain = []
+    return frozenset(map(tuple, chains))
 
 
 @lru_cache(maxsize=1024)
@@ -75,22 +106,17 @@ def _definition(code: CodeType, source: Source) -> _Function | None:
     """The node that `code` was compiled from, if the source still compiles to it."""
     compiled = _compiled(source)
     # pytest rewrites the asserts of a file that is named on its command line.
-    if not compiled or (code not in compiled and "@pytest_ar" not in _globals(code)):
+    if not compiled or (code not in compiled and "@pytest_ar" not in _operands(code, "LOAD_GLOBAL")):
         return None
-    nodes = _functions(source).get((code.co_name, code.co_firstlineno), [])
+    nodes = [
+        node
+        for node in ast.walk(source.tree)
+        if isinstance(node, _Function) and getattr(node, "name", "<lambda>") == code.co_name
+        if min(part.lineno for part in [node, *getattr(node, "decorator_list", [])]) == code.co_firstlineno
+    ]
     if len(nodes) > 1:
         nodes = [node for node in nodes if isinstance(node, ast.Lambda) and _lies_in(code, node.body)]
     return nodes[-1] if nodes else None  # the innermost
-
-
-@lru_cache(maxsize=1024)
-def _functions(source: Source) -> dict[tuple[str, int], list[_Function]]:
-    found: dict[tuple[str, int], list[_Function]] = {}
-    for node in ast.walk(source.tree):
-        if isinstance(node, _Function):
-            first = min(part.lineno for part in [node, *getattr(node, "decorator_list", [])])
-            found.setdefault((getattr(node, "name", "<lambda>"), first), []).append(node)
-    return found
 
 
 def _lies_in(code: CodeType, body: ast.expr) -> bool:
@@ -98,34 +124,6 @@ def _lies_in(code: CodeType, body: ast.expr) -> bool:
     return any(
         start <= (line or 0, column or 0) < (end_line or 0, end_column or 0) <= end
         for line, end_line, column, end_column in code.co_positions()
-    )
-
-
-def _from_source(code: CodeType, node: _Function, source: Source) -> Code:
-    # Decorators and defaults ran outside the function, and are reached as values.
-    body = ast.Module([ast.Expr(node.body)] if isinstance(node, ast.Lambda) else node.body, [])
-    names = _globals(code)
-    return Code(
-        digest(type(node).__name__, syntax.canonical(node.args), syntax.canonical(node.body)),
-        frozenset(chain for chain in syntax.reads(body) if chain[0] in names),
-        frozenset(chain for chain in syntax.writes(body) if chain[0] in names),
-        tuple(source.imports(body)),
-        frozenset(syntax.path_literals(body)),
-        frozenset(syntax.outputs(body)),
-        source,
-    )
-
-
-def _from_bytecode(code: CodeType) -> Code:
-    texts = {constant for inner in _nested(code) for constant in inner.co_consts if isinstance(constant, str)}
-    return Code(
-        digest(_instructions(code)),
-        frozenset((name,) for name in _globals(code)),
-        frozenset(),
-        tuple((module, module, None) for module in _operands(code, "IMPORT_NAME") if module),
-        frozenset(filter(syntax.FILE_NAME.fullmatch, texts)),
-        frozenset(),
-        None,
     )
 
 

@@ -12,12 +12,13 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from attrs import frozen
+from attrs import field, frozen
 
 from claimsuite.cache.files import digest, file_digest, files_under, flush
+from claimsuite.cache.reads import Reads
 from claimsuite.errors import CacheError
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "entry.json"
 WEIGHTS = "weights.safetensors"
 _LIBRARIES = ("claimsuite", "torch", "transformers", "peft", "vllm", "numpy", "sympy", "math-verify")
@@ -37,6 +38,13 @@ class Entry:
     """A fingerprint for each named thing that went into the key."""
     info: dict[str, Any]
     provenance: dict[str, Any]
+    reads: Reads = field(factory=dict)
+    """What users' code read to make it, or to make the entries that it rests on. Format 1 has none."""
+
+    @property
+    def spec_key(self) -> str:
+        """Give the key that it is asked for by. Where there are reads, their hash stands before that."""
+        return self.key.partition("-")[2] if self.reads else self.key
 
     @property
     def has_weights(self) -> bool:
@@ -53,7 +61,7 @@ class Entry:
     @classmethod
     def of(cls, path: Path, manifest: dict[str, Any]) -> "Entry":
         names = ("kind", "key", "label", "inputs", "info", "provenance")
-        return cls(path, *(manifest[name] for name in names))
+        return cls(path, **{name: manifest[name] for name in names}, reads=manifest.get("reads", {}))
 
 
 def seal(folder: Path, fields: dict[str, Any], memo: Path | None = None) -> None:

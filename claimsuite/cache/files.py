@@ -25,6 +25,15 @@ def default_root() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "claimsuite"
 
 
+def project_root() -> Path:
+    """Give the nearest folder, from the working one up, that holds a repository or a pyproject.toml."""
+    cwd = Path.cwd()
+    marked = (
+        each for each in (cwd, *cwd.parents) if (each / ".git").exists() or (each / "pyproject.toml").exists()
+    )
+    return next(marked, cwd)
+
+
 def digest(*parts: object) -> str:
     """A hash of strings, numbers, bytes, and tuples and lists of them."""
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]
@@ -87,18 +96,22 @@ def flush(path: Path) -> None:
 
 
 @contextmanager
-def staged(draft: Path, final: Path) -> Iterator[Path]:
-    """An empty folder that becomes `final` in one step, or vanishes. The caller holds the lock."""
+def drafted(draft: Path) -> Iterator[Path]:
+    """An empty folder that vanishes unless it is published. The caller holds the lock."""
     shutil.rmtree(draft, ignore_errors=True)
     try:
         draft.mkdir(parents=True)
         yield draft
-        final.parent.mkdir(parents=True, exist_ok=True)
-        flush(draft)
-        draft.rename(final)
-        flush(final.parent)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+def publish(draft: Path, final: Path) -> None:
+    """Make the draft appear as `final`, in one step."""
+    final.parent.mkdir(parents=True, exist_ok=True)
+    flush(draft)
+    draft.rename(final)
+    flush(final.parent)
 
 
 def remove(folder: Path, trash: Path) -> None:

@@ -1,82 +1,127 @@
-"""One hash for any setting, with the code and the data files that it reaches."""
+"""One hash for any setting, with the code and the values that it reaches."""
 
+import copyreg
 import hashlib
 import io
+import json
 import logging
 import os
+import random
 import sys
 import threading
 from collections import deque
-from collections.abc import Mapping
+from contextlib import suppress
 from enum import Enum
-from functools import partial
+from functools import cache, partial
 from pathlib import Path, PurePath
 from types import BuiltinFunctionType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
 
-from claimsuite.cache import members, sources, syntax
-from claimsuite.cache.code import code_of
-from claimsuite.cache.files import digest, files_fingerprint
-from claimsuite.cache.sources import Definitions, Owner, Source
+import numpy as np
+from attrs import frozen
+
+from claimsuite.cache import members, sources
+from claimsuite.cache.code import code_of, reached_globals
+from claimsuite.cache.files import digest, files_fingerprint, project_root
+from claimsuite.cache.sources import Owner
 from claimsuite.errors import DeclarationError
 
+METHOD_VERSIONS = Path(__file__).parents[2] / "algorithms" / "versions.json"
+"""Each built-in method's version, and the generated hash of the source that it stands for."""
+GENERATORS = (random._inst, np.random.mtrand._rand)
+"""The two global generators of chance. A worker seeds its own, so their state here is no input."""
 _ATOMS = (type(None), type(...), bool, int, float, complex, bytes)
-_PLUMBING = (
-    logging.Logger,
-    type(threading.Lock()),
-    type(threading.RLock()),
-    threading.local,
-    type(os.environ),
-)
+_PLUMBING = (logging.Logger, type(threading.Lock()), type(threading.RLock()), threading.local, os._Environ)
 
 
-def fingerprint(value: object, aliases: Mapping[str, str] = MappingProxyType({})) -> str:
-    """A hash that changes when the value, or code or data behind it, does.
+@frozen
+class Dependencies:
+    """What `depends_on` declares."""
 
-    Comments, docstrings, annotations, layout and the place of a file do not count. Installed libraries count
-    by name alone. A function whose code's digest is in `aliases` counts as the code that it is mapped to.
+    version: object
+    files: tuple[Path, ...]
+    ignore: tuple[str, ...]
+
+
+@frozen
+class Trace:
+    """A value's hash, and what was met on the way to it."""
+
+    digest: str
+    foreign: bool
+    """Whether it reaches any code but ours, whose reads must then be recorded."""
+    files: frozenset[str]
+    """The files that this code names, which a library may read without Python seeing it."""
+    ignore: frozenset[str]
+    methods: dict[str, str]
+    """The hash of each built-in method's source, as this process holds it."""
+
+    @property
+    def edited(self) -> bool:
+        return any(method_versions()[name]["source"] != source for name, source in self.methods.items())
+
+
+def trace(value: object) -> Trace:
+    """Hash a value as it stands. Comments, layout and the project's place do not count.
+
+    Our own code counts by name and version, and an installed library by name alone.
     """
-    walk = _Walk(None, aliases)
+    walk = _Walk()
     result = walk.run(value)
-    # Whether a path is an input or an output is known only once all the code has been seen.
-    return _Walk(walk, aliases).run(value) if walk.met_path else result
+    named = (os.path.join(folder, text) for folder in walk.folders for text in walk.texts)
+    files = frozenset(map(os.path.normpath, filter(os.path.isfile, named))) if walk.foreign else frozenset()
+    return Trace(result, walk.foreign, files, frozenset(walk.ignore), walk.methods)
+
+
+def fingerprint(value: object) -> str:
+    return trace(value).digest
+
+
+def by_value(setting: Any) -> Any:
+    """Give `1` and `1.0` one form."""
+    return int(setting) if isinstance(setting, float) and setting.is_integer() else setting
+
+
+@cache
+def method_versions() -> dict[str, dict[str, Any]]:
+    return json.loads(METHOD_VERSIONS.read_bytes())
+
+
+def method_source(method: type) -> str:
+    """Hash the source of a built-in method, with its bases and the helpers that it reaches."""
+    return _Walk(versioned=False).run(method)
 
 
 class _Walk:
     """Values are hashed as a tree. Globals, which functions share in cycles, go into a set beside it.
 
-    `via` is the name by which a user's code knows the value in hand, and None outside their code.
+    `via` is the name by which code knows the value in hand, and None outside any code.
     """
 
-    def __init__(self, survey: "_Walk | None", aliases: Mapping[str, str]) -> None:
-        self.survey, self.aliases = survey, aliases
-        self.met_path = False
-        self.outputs: set[str] = set()
-        self.folders: set[Path] = set()
-        self.bases: set[Path] = set()
-        self.written: set[tuple[str, str]] = set()
-        self.definitions = Definitions()
-        self.facts: set[str] = set()
-        self.globals: deque[tuple[str, str, dict[str, Any], Source | None]] = deque()
+    def __init__(self, *, versioned: bool = True) -> None:
+        self.versioned, self.foreign = versioned, False
+        self.root = os.path.join(project_root(), "")
+        self.texts: set[str] = set()
+        self.folders = {""}
+        self.ignore: set[str] = set()
+        self.methods: dict[str, str] = {}
+        self.globals: deque[tuple[str, str, Any]] = deque()
         self.followed: set[FunctionType | ModuleType] = set()
         self.classes: dict[type, str] = {}
         self.open: dict[int, str | None] = {}
 
     def run(self, value: object) -> str:
-        root = self.visit(value, None)
+        root, facts = self.visit(value, None), set()
         while self.globals:
-            self.visit_global(*self.globals.popleft())
-        for statement, source in self.definitions.statements.items():
-            if sources.owner(source.module, source.file) is Owner.USER:
-                self.outputs |= syntax.outputs(statement)
-                self.facts.add(digest(self.data_files(syntax.path_literals(statement), source.file)))
-        return digest(root, sorted(self.facts), sorted(self.definitions.digests))
+            reader, name, reached = self.globals.popleft()
+            facts.add(digest(reader, name, self.visit(reached, name)))
+        return digest(root, sorted(facts))
 
     def visit(self, value: Any, via: str | None) -> str:
         if type(value) in _ATOMS:
             return hex(value) if type(value) is int else repr(value)
         if type(value) is str:
-            return self.path(value, via) if via and _looks_like_path(value) else repr(value)
+            return self.text(value) if via and self.versioned else repr(value)
         if id(value) in self.open:
             return f"cycle {len(self.open) - list(self.open).index(id(value))}"
         self.open[id(value)] = via
@@ -84,6 +129,13 @@ class _Walk:
             return digest(self.parts(value, via))
         finally:
             del self.open[id(value)]
+
+    def text(self, text: str) -> str:
+        # `__file__` is where paths start from. Were it an input, any edit to a claim would retrain.
+        if "." in text[-12:] and len(text) < 1000 and not text.endswith((".py", ".log")):
+            self.texts |= {text, text.lstrip("/"), os.path.expanduser(text) if text.isprintable() else text}
+        inside = os.path.join(text, "").startswith(self.root)
+        return f"project {text[len(self.root) :]!r}" if inside else repr(text)
 
     def parts(self, value: Any, via: str | None) -> object:
         kind = type(value)
@@ -93,9 +145,12 @@ class _Walk:
             return "set", sorted(self.visit(item, via) for item in value)
         if kind in (dict, MappingProxyType):
             items = [(self.visit(key, None), self.visit(item, via)) for key, item in value.items()]
-            return "dict", items if via else sorted(items)  # a user's code may depend on the order
+            return "dict", items if via else sorted(items)  # Code may depend on the order.
         if isinstance(value, PurePath):
-            return self.path(value, via)
+            return "path", self.text(str(value))
+        if isinstance(value, Dependencies):
+            self.ignore |= set(value.ignore)
+            return self.visit(value.version, None), files_fingerprint(value.files), value.ignore
         if isinstance(value, type):
             return self.cls(value)
         if isinstance(value, FunctionType):
@@ -107,24 +162,24 @@ class _Walk:
         if isinstance(value, BuiltinFunctionType) and isinstance(value.__self__, ModuleType | None):
             return value.__module__, value.__qualname__
         if isinstance(value, partial):
-            return self.visit(value.func, via), self.visit(value.args, "args"), self.named(value.keywords)
+            return self.visit((value.func, value.args), "args"), self.named(value.keywords | _own(value))
         if hasattr(kind, "cache_info"):  # functools.cache
-            return self.visit(value.__wrapped__, via)
+            return self.visit((value.__wrapped__, _own(value).get("_depends_on")), via)
         return self.instance(value, via)
 
-    def named(self, values: dict[str, Any], *, users: bool = True, via: str | None = None) -> object:
-        return [(name, self.visit(values[name], name if users else via)) for name in sorted(values)]
+    def named(self, values: dict[str, Any]) -> object:
+        return [(name, self.visit(values[name], name)) for name in sorted(values)]
 
     def instance(self, value: Any, via: str | None) -> object:
         kind = type(value)
-        if isinstance(value, _PLUMBING) or value is sys.stdout or value is sys.stderr:
-            return "plumbing"
+        if isinstance(value, _PLUMBING) or any(value is it for it in (sys.stdout, sys.stderr, *GENERATORS)):
+            return "plumbing", [value is generator for generator in GENERATORS]
+        if kind.__module__ == "typing":  # such as Literal["a"], whose insides differ by Python version
+            return repr(value)
         if isinstance(value, Enum):
             return self.cls(kind), value.name, self.visit(value.value, None)
         if array := _array(value):
             return array
-        if (fields := members.fields_of(value)) is not None:
-            return self.cls(kind), self.named(fields, users=members.owner_of(kind) is Owner.USER, via=via)
         try:
             parts = members.reduced(value)
         except Exception as error:
@@ -135,176 +190,88 @@ class _Walk:
                 f"Cannot fingerprint the {kind.__name__}{where} ({error}), so the "
                 f"cache could not tell when it changes. {fix} inside the function that uses it."
             ) from error
-        return self.visit(parts, via)
+        if parts[0] is not copyreg.__newobj__:  # type: ignore[attr-defined]
+            return self.visit(parts, via)
+        if isinstance(state := parts[2], dict) and all(isinstance(name, str) for name in state):
+            settings = {name: by_value(state[name]) for name in members.our_fields(kind) & state.keys()}
+            return self.named(state | settings), self.visit(parts[1:2] + parts[3:], via)
+        return self.visit(parts[1:], via)
 
     def cls(self, cls: type) -> str:
         if cls not in self.classes:
             whose = members.owner_of(cls)
-            self.classes[cls] = _name(cls, whose)
-            if whose in (Owner.USER, Owner.ALGORITHMS):
-                body = self.named(members.class_members(cls), users=whose is Owner.USER)
-                self.classes[cls] = digest(cls.__name__, [self.cls(base) for base in cls.__bases__], body)
-            elif whose is Owner.LIBRARY and Owner.ALGORITHMS in map(members.owner_of, cls.__mro__):
-                # A method from an installed package is not a mere library.
+            self.classes[cls] = self.name(cls, whose)
+            members.refuse_patches(cls)
+            body: object = None
+            if whose is Owner.ALGORITHMS and self.versioned and cls.__name__ in method_versions():
+                shipped = method_versions()[cls.__name__]
+                source = self.methods[cls.__name__] = method_source(cls)
+                body = shipped["version"], source != shipped["source"] and source
+            elif whose in (Owner.USER, Owner.ALGORITHMS):
+                body = [self.cls(base) for base in cls.__bases__], self.named(members.class_members(cls))
+            elif whose is Owner.LIBRARY and any(map(members.is_ours, cls.__mro__)):
+                # A method or task from an installed package is not a mere library.
                 package = sources.source_fingerprint(cls.__module__.partition(".")[0])
-                self.classes[cls] = digest(cls.__name__, [self.cls(base) for base in cls.__bases__], package)
+                body = [self.cls(base) for base in cls.__bases__], package
+            self.classes[cls] = digest(self.classes[cls], body)
         return self.classes[cls]
+
+    def name(self, code: FunctionType | type, whose: Owner) -> str:
+        self.foreign |= whose in (Owner.USER, Owner.LIBRARY)
+        if whose is Owner.LIBRARY and not hasattr(code, "__wrapped__"):
+            return f"{code.__module__}.{code.__qualname__}"
+        return code.__name__
 
     def function(self, function: FunctionType) -> object:
         whose = members.owner_of(function)
-        cells = _closure(function)
-        if whose in (Owner.LIBRARY, Owner.GRADERS):
+        name, held = self.name(function, whose), _closure(function)
+        if whose in (Owner.LIBRARY, Owner.CLAIMSUITE):
             if hasattr(function, "registry") and hasattr(function, "dispatch"):  # functools.singledispatch
                 return self.visit(function.registry, None)
             # A wrapper's closure holds the user's function and the decorator's arguments.
-            return _name(function, whose), function.__code__.co_qualname, self.named(cells, users=False)
-        code, users = code_of(function), whose is Owner.USER
+            declared = self.visit(_own(function).get("_depends_on"), None)
+            return name, function.__code__.co_qualname, self.named(held), declared
+        code = code_of(function)
         if function not in self.followed:
             self.followed.add(function)
-            self.follow(function)
-        return (
-            self.aliases.get(code.digest, code.digest),
-            self.named(cells, users=users),
-            self.named({"defaults": function.__defaults__, **(function.__kwdefaults__ or {})}, users=users),
-            self.named({k: v for k, v in vars(function).items() if not k.startswith("__")}, users=users),
-            self.data_files(code.literals, function.__code__.co_filename) if users else None,
-        )
-
-    def follow(self, function: FunctionType) -> None:
-        code = code_of(function)
-        self.outputs |= code.outputs
-        self.definitions.add_imports(code.imports)
-        for chain in code.writes:
-            name, _, source = _resolve(chain, function.__globals__, code.source)
-            if source is not None:
-                self.written.add((source.file, name))
-        for chain in sorted(code.reads):
-            name, namespace, source = _resolve(chain, function.__globals__, code.source)
-            self.enqueue(self.aliases.get(code.digest, code.digest), name, namespace, source)
-
-    def enqueue(self, reader: str, name: str, namespace: dict[str, Any], source: Source | None) -> None:
-        if name in namespace and not (name.startswith("__") and name.endswith("__")):
-            # Code comes first, because it tells which of the other globals are state.
-            add = self.globals.appendleft if _is_code(namespace[name]) else self.globals.append
-            add((reader, name, namespace, source))
-
-    def visit_global(self, reader: str, name: str, namespace: dict[str, Any], source: Source | None) -> None:
-        value = namespace[name]
-        if source and not isinstance(value, ModuleType):
-            ours = sources.owner(source.module, source.file) is not Owner.USER
-            if (source.file, name) in self.written or (ours and not _is_code(value)):
-                # A memo or a counter stands for how it starts, whatever it holds by now.
-                self.definitions.add(source, name)
-                return
-        self.facts.add(digest(reader, name, self.visit(value, name)))
+            self.folders.add(os.path.dirname(function.__code__.co_filename))
+            for text in code.texts:
+                self.text(text)
+            self.globals += [(code.digest, *reached) for reached in reached_globals(function)]
+        # What a function imports is recorded when it does so, but a worker holds `algorithms` already.
+        late = [
+            sources.source_fingerprint(each) for each in code.imports if each.split(".")[0] == "algorithms"
+        ]
+        defaults = {"defaults": function.__defaults__, **(function.__kwdefaults__ or {})}
+        return code.digest, late, self.named(held), self.named(defaults), self.named(_own(function))
 
     def module(self, module: ModuleType) -> object:
-        whose = _owner(module)
-        if whose in (Owner.LIBRARY, Owner.GRADERS):
-            return module.__name__, whose is Owner.GRADERS and sources.source_fingerprint("graders")
+        if members.owner_of(module) in (Owner.LIBRARY, Owner.CLAIMSUITE):
+            return module.__name__
         if module not in self.followed:
             self.followed.add(module)
-            for name in sorted(vars(module)):
-                if name.isidentifier():
-                    self.enqueue("module", name, vars(module), _source(module))
+            self.globals += [("module", *reached) for reached in members.contents(vars(module)).items()]
         return "module"
 
-    def data_files(self, literals: frozenset[str] | set[str], file: str) -> object:
-        """The content of the files that string literals name, near the code or in a folder that it holds."""
-        self.folders.add(Path(file).absolute().parent)
-        self.met_path |= bool(literals)
-        if self.survey is None:
-            return None
-        bases = [*Path(file).absolute().parents[:3], Path.cwd(), *self.survey.bases]
-        found = []
-        for literal in sorted(literals - self.survey.outputs):
-            paths = [base / literal for base in bases if self.is_input(base / literal)]
-            found += [(literal, sorted({files_fingerprint([path]) for path in paths}))] if paths else []
-        return found
 
-    def path(self, value: str | PurePath, via: str | None) -> str:
-        path = Path(value)
-        if via is None:
-            return files_fingerprint([path]) if os.path.exists(path) else f"missing {path.name}"
-        self.met_path = True
-        if self.survey is None:
-            if os.path.isdir(path):
-                self.bases.add(path.absolute())
-            return ""
-        if via not in self.survey.outputs:
-            for base in [Path.cwd(), *sorted(self.survey.folders)]:
-                if self.is_input(base / path):
-                    return digest(path.name, files_fingerprint([base / path]))
-        if not path.is_absolute():
-            return repr(str(value))
-        if self.holds_code(path):
-            return "the code's folder"
-        beside_code = any(path.is_relative_to(folder) for folder in self.survey.folders)
-        return f"path {path.name if beside_code else path}"
-
-    def is_input(self, path: Path) -> bool:
-        return os.path.isfile(path) or (os.path.isdir(path) and not self.holds_code(path))
-
-    def holds_code(self, folder: Path) -> bool:
-        """`Path(__file__).parent` is where paths start from, not data."""
-        assert self.survey is not None
-        return any(code.resolve().is_relative_to(folder.resolve()) for code in self.survey.folders)
-
-
-def _looks_like_path(text: str) -> bool:
-    absolute = text.startswith("/") and text.count("/") > 1 and text.isprintable() and os.path.exists(text)
-    return absolute or syntax.FILE_NAME.fullmatch(text) is not None
-
-
-def _is_code(value: object) -> bool:
-    return isinstance(value, FunctionType | type | ModuleType) or hasattr(type(value), "cache_info")
-
-
-def _name(code: FunctionType | type, whose: Owner) -> str:
-    # Graders run their comparisons in child processes, where no reference leads: the whole package counts.
-    package = sources.source_fingerprint("graders") if whose is Owner.GRADERS else None
-    wraps = hasattr(code, "__wrapped__") or whose is Owner.USER
-    return digest(None if wraps else code.__module__, code.__qualname__, package)
+def _own(function: object) -> dict[str, Any]:
+    return {name: value for name, value in vars(function).items() if not name.startswith("__")}
 
 
 def _closure(function: FunctionType) -> dict[str, Any]:
     cells = {}
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        try:
+        with suppress(ValueError):  # not bound yet
             cells[name] = cell.cell_contents
-        except ValueError:  # not bound yet
-            continue
     cells.pop("__class__", None)
     return cells
 
 
-def _owner(module: ModuleType) -> Owner:
-    folder = next(iter(vars(module).get("__path__", ())), None)
-    return sources.owner(module.__name__, vars(module).get("__file__") or folder)
-
-
-def _source(module: ModuleType) -> Source | None:
-    file = vars(module).get("__file__")
-    return sources.read(module.__name__, file) if file and file.endswith(".py") else None
-
-
-def _resolve(
-    chain: syntax.Chain, namespace: dict[str, Any], source: Source | None
-) -> tuple[str, dict[str, Any], Source | None]:
-    """Follow `helper.score` into the module `helper`, so that the rest of that module does not count."""
-    name, *rest = chain
-    module = namespace.get(name)
-    followed = isinstance(module, ModuleType) and _owner(module) in (Owner.USER, Owner.ALGORITHMS)
-    if isinstance(module, ModuleType) and followed and rest and rest[0] in vars(module):
-        return _resolve(tuple(rest), vars(module), _source(module))
-    return name, namespace, source
-
-
 def _array(value: Any) -> object:
-    numpy, torch = sys.modules.get("numpy"), sys.modules.get("torch")
+    torch = sys.modules.get("torch")
     if torch and isinstance(value, torch.Tensor):
         data = value.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy().tobytes()
-    elif numpy and isinstance(value, numpy.ndarray | numpy.generic) and not value.dtype.hasobject:
+    elif isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
         data = value.tobytes()
     else:
         return None

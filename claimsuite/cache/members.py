@@ -6,30 +6,59 @@ import sys
 from collections.abc import Iterator
 from enum import Enum
 from functools import cached_property, partialmethod, singledispatchmethod
-from types import FunctionType, GetSetDescriptorType, MemberDescriptorType
+from types import FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType
 from typing import Any
 
 import attrs
 
 from claimsuite.cache.sources import Owner, owner
+from claimsuite.errors import DeclarationError
 
 
-def owner_of(code: FunctionType | type) -> Owner:
+def owner_of(code: FunctionType | type | ModuleType) -> Owner:
+    if isinstance(code, ModuleType):
+        folders = vars(code).get("__path__", ())
+        return owner(code.__name__, vars(code).get("__file__") or next(iter(folders), None))
     if isinstance(code, FunctionType):
         return owner(code.__globals__.get("__name__", "__main__"), code.__code__.co_filename)
-    module = sys.modules.get(code.__module__)
-    if module is None and code.__module__.partition(".")[0] in sys.modules:
-        module = sys.modules[code.__module__.partition(".")[0]]
-    if code.__module__ == "builtins" and code.__flags__ & _HEAP_TYPE and _has_own_code(code):
+    if code.__module__ == "builtins" and any(isinstance(each, FunctionType) for each in vars(code).values()):
         return Owner.USER  # made by exec() in a namespace without a name
+    module = sys.modules.get(code.__module__) or sys.modules.get(code.__module__.partition(".")[0])
     return owner(code.__module__, getattr(module, "__file__", None))
 
 
-_HEAP_TYPE = 1 << 9
+def is_ours(cls: type) -> bool:
+    return owner_of(cls) in (Owner.CLAIMSUITE, Owner.ALGORITHMS)
 
 
-def _has_own_code(cls: type) -> bool:
-    return any(isinstance(member, FunctionType) for member in vars(cls).values())
+def is_users(code: FunctionType | type) -> bool:
+    return owner_of(code) is Owner.USER
+
+
+def contents(namespace: dict[str, Any]) -> dict[str, Any]:
+    """Give what a module defines, less its claims, which hold the very code that is being hashed."""
+    return {
+        name: value
+        for name, value in sorted(namespace.items())
+        if name.isidentifier() and not name.startswith("__")
+        if (type(value).__name__, owner_of(type(value))) != ("Claim", Owner.CLAIMSUITE)
+    }
+
+
+def refuse_patches(cls: type) -> None:
+    """A worker imports our classes afresh, so a function that a claim file put into one would not act."""
+    for base in filter(is_ours, cls.__mro__):
+        for name, member in vars(base).items():
+            if any(isinstance(each, FunctionType) and is_users(each) for each in _functions(member)):
+                raise DeclarationError(
+                    f"{base.__name__}.{name} was replaced, which cannot take effect in a worker. "
+                    f"Override it in a subclass of {base.__name__}."
+                )
+
+
+def our_fields(cls: type) -> set[str]:
+    """Name the settings that the class has from one of ours."""
+    return {f.name for base in cls.__mro__ if attrs.has(base) and is_ours(base) for f in attrs.fields(base)}
 
 
 def class_members(cls: type) -> dict[str, Any]:
@@ -43,7 +72,7 @@ def class_members(cls: type) -> dict[str, Any]:
         elif functions:
             if not all(map(_is_generated, functions)):
                 members[name] = (type(value).__name__, functions)
-        elif not _is_bookkeeping(name, value) and cls not in type(value).__mro__:
+        elif not _is_bookkeeping(name, value) and not (isinstance(value, Enum) and type(value) is cls):
             members[name] = value
     if issubclass(cls, Enum):
         members |= {name: member.value for name, member in cls.__members__.items()}
@@ -56,6 +85,10 @@ def class_members(cls: type) -> dict[str, Any]:
             (f.name, [default for default in (f.default, f.default_factory) if type(default) is not missing])
             for f in dataclasses.fields(cls)
         ]
+    elif fields := vars(cls).get("__pydantic_fields__"):  # whose annotations act
+        parts = ("default", "default_factory", "annotation", "metadata", "alias", "description")
+        members["fields"] = [(name, [getattr(f, part) for part in parts]) for name, f in fields.items()]
+        members["private"] = vars(cls).get("__private_attributes__")
     return members
 
 
@@ -90,55 +123,13 @@ def _is_generated(function: object) -> bool:
 def _is_bookkeeping(name: str, value: object) -> bool:
     return (
         (name.startswith("_") and name.endswith("_") and name != "__call__")
-        or name == "_abc_impl"
         or isinstance(value, MemberDescriptorType | GetSetDescriptorType)
-        or type(value).__name__ == "_tuplegetter"
+        or type(value).__name__ in ("_tuplegetter", "_abc_data")
     )
-
-
-def fields_of(value: Any) -> dict[str, Any] | None:
-    """An object's settings by name, or None if only its class knows how to take it apart."""
-    cls = type(value)
-    fields: dict[str, Any] = {}
-    if attrs.has(cls):
-        declared = {f.name: f.init or f.eq for f in attrs.fields(cls)}
-    elif dataclasses.is_dataclass(cls):
-        declared = {f.name: f.init or f.compare for f in dataclasses.fields(cls)}
-    elif _is_plain(cls):
-        declared = {}
-    else:
-        return None
-    # An undecorated subclass may hold more than the fields it inherits.
-    slots = [n for base in cls.__mro__ for n, m in vars(base).items() if isinstance(m, MemberDescriptorType)]
-    lazy = set(_lazy_names(cls))
-    for name in [*declared, *slots, *getattr(value, "__dict__", ())]:
-        if declared.get(name, name not in lazy and not name.startswith("_attrs_")) and hasattr(value, name):
-            fields[name] = getattr(value, name)
-    return fields
-
-
-def _is_plain(cls: type) -> bool:
-    """Whether its objects are nothing but their attributes."""
-    return (
-        all(
-            base is object or base.__module__ in ("abc", "typing") or owner_of(base) is not Owner.LIBRARY
-            for base in cls.__mro__
-        )
-        and getattr(cls, "__getstate__", None) is object.__getstate__
-    )
-
-
-def _lazy_names(cls: type) -> Iterator[str]:
-    for base in cls.__mro__:
-        for name, member in vars(base).items():
-            if isinstance(member, cached_property):
-                yield name
-            elif name == "__getattr__" and _is_generated(member):
-                yield from member.__defaults__[0]
 
 
 def reduced(value: Any) -> Any:
-    """How pickle would rebuild the object."""
+    """Give the object as pickle would send it to a worker."""
     reducer = copyreg.dispatch_table.get(type(value))
     parts = reducer(value) if reducer else value.__reduce_ex__(4)
     if isinstance(parts, str):

@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from typing import Any
 from attrs import field, frozen
 from filelock import FileLock, Timeout
 
+from claimsuite.cache import reads
 from claimsuite.cache.checkpoints import Checkpoints
 from claimsuite.cache.entry import (
     MANIFEST,
@@ -24,12 +25,13 @@ from claimsuite.cache.entry import (
     read_manifest,
     seal,
 )
-from claimsuite.cache.files import default_root, explained, remove, staged
+from claimsuite.cache.files import default_root, digest, drafted, explained, publish, remove
 from claimsuite.errors import CacheError
 
 log = logging.getLogger(__name__)
 
 _NAME = re.compile(r"\w[\w.-]*")
+_READS_HASH = 8
 
 
 def _root(root: str | Path | None) -> Path:
@@ -63,6 +65,19 @@ class Cache:
                 os.utime(entry.path)  # when it was last used, for pruning
         return entry
 
+    def find(self, kind: str, key: str) -> Entry | None:
+        """Give the entry for this key whose recorded reads all still match, if there is one."""
+        if entry := self.get(kind, key):
+            return entry
+        matching = (entry for entry in self.variants(kind, key) if not any(reads.changed(entry.reads)))
+        return next(filter(None, (self.get(kind, entry.key) for entry in matching)), None)
+
+    def variants(self, kind: str, key: str) -> Iterator[Entry]:
+        """Give the entries that were made for this key from different reads. Their files are not checked."""
+        return self._readable(
+            sorted((self.root / _checked(kind)).glob(f"{'?' * _READS_HASH}-{_checked(key)}"))
+        )
+
     def ensure(
         self,
         kind: str,
@@ -71,17 +86,27 @@ class Cache:
         *,
         label: str,
         inputs: dict[str, str],
+        recorded: Callable[[], reads.Reads] = dict,
     ) -> tuple[Entry, bool]:
-        """The entry, and whether this call built it. `build` fills a folder and returns the entry's info."""
-        if entry := self.get(kind, key):
+        """The entry, and whether this call built it.
+
+        `build` fills a folder and returns the entry's info, and `recorded` then says what was read for it.
+        """
+        if entry := self.find(kind, key):
             return entry, False
-        memo, path = self.root / ".digests", self._path(kind, key)
+        memo = self.root / ".digests"
         with explained(self.root), self.lock(kind, key):
-            if entry := self._read_or_set_aside(kind, key, memo):
+            if entry := self._read_or_set_aside(kind, key, memo) or self.find(kind, key):
                 return entry, False
-            with staged(self.root / ".drafts" / kind / key, path) as draft:
-                fields = {"kind": kind, "key": key, "label": label, "inputs": inputs, "info": build(draft)}
-                seal(draft, {**fields, "provenance": provenance()}, memo)
+            with drafted(self.root / ".drafts" / kind / key) as draft:
+                info, read = build(draft), recorded()
+                path = self._path(
+                    kind, f"{digest(sorted(read.items()))[:_READS_HASH]}-{key}" if read else key
+                )
+                fields = {"kind": kind, "key": path.name, "label": label, "inputs": inputs, "info": info}
+                seal(draft, {**fields, "reads": read, "provenance": provenance()}, memo)
+                remove(path, self.root / ".trash")  # which is there only if its reads can never match
+                publish(draft, path)
             if kind == "run":
                 self.checkpoints(key).clear()
             return Entry.of(path, read_manifest(path)), True
@@ -125,8 +150,10 @@ class Cache:
 
     def entries(self, kind: str | None = None) -> Iterator[Entry]:
         """Every entry with a readable manifest. Their files are not checked."""
-        for stored in self.stored(kind):
-            path = self._path(*stored)
+        return self._readable(self._path(*stored) for stored in self.stored(kind))
+
+    def _readable(self, paths: Iterable[Path]) -> Iterator[Entry]:
+        for path in paths:
             try:
                 yield Entry.of(path, read_manifest(path))
             except (CacheError, PermissionError):

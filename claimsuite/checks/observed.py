@@ -6,8 +6,9 @@ import numpy as np
 from attrs import evolve
 
 import graders
+from claimsuite.cache.fingerprints import trace
 from claimsuite.checks.declared import distinct_pairs, distinguishing
-from claimsuite.declare.rewards import Attempt, payments
+from claimsuite.declare.rewards import Attempt, Reward, payments
 from claimsuite.planning.experiment import ArmPlan, Experiment
 from claimsuite.scoring.answers import Answers
 from claimsuite.scoring.evidence import ArmEvidence
@@ -35,15 +36,19 @@ def check_probe(arm: ArmPlan, answers: Answers) -> list[Check]:
     seen = f"In a probe of the base model, {cut:.0%} of answers were cut off at {cap} tokens"
     checks = [evolve(truncated({arm.name: cut}), passed=cut <= MAX_TRUNCATED_IN_PROBE, value=seen)]
     if expects_gradient(arm) and arm.scale.train.group_size > 1:
-        groups = _probe_rewards(arm, answers)
+        reward = arm.scale.train.reward
+        theirs = trace(reward).foreign
+        groups = (
+            arm.helper.run(_probe_rewards, reward, answers) if theirs else _probe_rewards(reward, answers)
+        )
         active = sum(len(set(rewards)) > 1 for rewards in groups)
         seen = f"In a probe of the base model, {active} of {len(groups)} groups had unequal rewards"
         checks.append(Check("no-gradient", active > 0, seen, *_NO_GRADIENT))
     return checks
 
 
-def _probe_rewards(arm: ArmPlan, answers: Answers) -> list[list[float]]:
-    rng, reward = np.random.default_rng(0), arm.scale.train.reward
+def _probe_rewards(reward: Reward, answers: Answers) -> list[list[float]]:
+    rng = np.random.default_rng(0)
     groups = []
     for posed, samples in zip(answers.stored[0].problems.posed, answers.samples(), strict=True):
         grades = [graders.Grade(each.correct, each.answer, graders.Status(each.status)) for each in samples]

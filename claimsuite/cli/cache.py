@@ -15,7 +15,7 @@ from tabulate import tabulate
 
 from claimsuite.cache import Cache, Entry
 from claimsuite.cache.entry import WEIGHTS
-from claimsuite.cache.files import explained, staged
+from claimsuite.cache.files import drafted, explained, publish
 from claimsuite.errors import CacheError, DataError, unknown
 
 _SHORT_KEY = 12
@@ -140,7 +140,7 @@ def _list(cache: Cache, args: Namespace) -> int:
 
 def _show(cache: Cache, args: Namespace) -> int:
     entry = _whole(cache, args.key)
-    log = cache.log_path(entry.key)
+    log = cache.log_path(entry.spec_key)
     print(json.dumps({**_record(entry), "log": str(log) if log.exists() else None}, indent=2))
     return 0
 
@@ -199,8 +199,9 @@ def _export(cache: Cache, args: Namespace) -> int:
     if base.folder is None or base.fingerprint != entry.inputs["model"]:
         raise DataError(f"{base.id} is not the model that this run started from. Give that one with --model.")
     try:
-        with explained(cache.root), staged(folder.with_name(f".{uuid.uuid4().hex}"), folder) as draft:
+        with explained(cache.root), drafted(folder.with_name(f".{uuid.uuid4().hex}")) as draft:
             _write_model(entry, base.folder, draft)
+            publish(draft, folder)
     except OSError as error:
         raise DataError(f"Cannot write {folder}: {error.__cause__ or error}") from error
     print(f"Wrote {entry.label} to {folder}.")

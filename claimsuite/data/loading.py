@@ -15,6 +15,7 @@ from claimsuite.data.sources import Rows, fetch
 from claimsuite.data.tables import column_key
 from claimsuite.data.word_problems import Numbered
 from claimsuite.errors import DataError, unknown
+from claimsuite.execution.calls import call
 from claimsuite.tasks import Calculation, Maths, MultipleChoice, Task
 from claimsuite.tasks.conversation import Conversation
 from claimsuite.tasks.maths import QuestionAndAnswer, grades_as_maths
@@ -78,10 +79,10 @@ def _renamed(row: Row, columns: dict[str, str]) -> Row:
 
 def _pose(task: Task, row: Row, place: str, columns: dict[str, str]) -> tuple[str, str, Posed]:
     def ask(method: Callable[[Row], Any]) -> Any:
+        name = f"{type(task).__name__}.{method.__name__}"
         try:
-            return method(row if type(task) is Maths else deepcopy(row))
+            return method(row) if type(task) is Maths else call(name, method, deepcopy(row))
         except Exception as error:
-            name = f"{type(task).__name__}.{method.__name__}"
             raise DataError(f"{place}: {name} raised {type(error).__name__}: {error}") from error
 
     given = ask(task.prompt)

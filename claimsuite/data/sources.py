@@ -13,6 +13,7 @@ from claimsuite.data.dataset import Dataset
 from claimsuite.data.tables import read_rows
 from claimsuite.data.word_problems import Numbered
 from claimsuite.errors import ClaimsuiteError, DataError
+from claimsuite.execution.calls import call
 from claimsuite.tiny.problems import problem_set
 
 
@@ -46,10 +47,11 @@ def fetch(dataset: Dataset, expect: Collection[str]) -> Rows:
 
 
 def _generated(dataset: Dataset) -> list[Any]:
-    assert dataset.task is not None
-    name = f"{dataset.source}: {type(dataset.task).__name__}.rows"
+    task = dataset.task
+    assert task is not None
+    name = f"{dataset.source}: {type(task).__name__}.rows"
     try:
-        rows = list(dataset.task.rows() or ())
+        rows = call(name, lambda: list(task.rows() or ()))
     except ClaimsuiteError:
         raise
     except Exception as error:

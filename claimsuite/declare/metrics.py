@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from claimsuite.declare import validation as valid
 from claimsuite.errors import DeclarationError, RunError
+from claimsuite.execution.calls import call
 from claimsuite.scoring.answers import Answers, Sample
 from claimsuite.training.log import RunLog
 
@@ -145,7 +146,8 @@ class PerQuestion(QuestionMetric):
         return getattr(self.function, "__name__", "a function")
 
     def score(self, answers: Answers) -> Floats:
-        scores_Q = np.array([float(self.function(samples)) for samples in answers.samples()])
+        name = f"The metric {self.describe()}"
+        scores_Q = np.array([float(call(name, self.function, samples)) for samples in answers.samples()])
         if self.points and ((scores_Q < 0) | (scores_Q > 1)).any():
             raise RunError(f"The metric {self.describe()} gave scores outside 0..1. Remove points=True.")
         return scores_Q

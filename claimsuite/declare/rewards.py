@@ -10,6 +10,7 @@ from attrs import field, frozen
 import graders
 from claimsuite.declare import validation as valid
 from claimsuite.errors import DeclarationError, RunError, unknown
+from claimsuite.execution.calls import call
 from claimsuite.tasks.task import takes
 
 GRADERS = {"symbolic": graders.grade, "strict": graders.strict_boxed}
@@ -107,7 +108,8 @@ class FunctionReward(Reward):
         return True
 
     def pay(self, attempt: Attempt) -> float:
-        reward = self.function(attempt.completion, deepcopy(attempt.gold))
+        name = f"The reward {getattr(self.function, '__name__', type(self.function).__name__)}"
+        reward = call(name, self.function, attempt.completion, deepcopy(attempt.gold))
         try:
             if valid.is_number(paid := float(reward)):
                 return paid
@@ -120,8 +122,9 @@ class FunctionReward(Reward):
 
 def payments(reward: Reward, attempts: Sequence[Attempt], place: str) -> list[float | None]:
     """Pay the attempts at the problem in `place`. One that the reward cannot judge gets None."""
+    name = f"The reward {type(reward).__name__}"
     try:
-        return [reward.pay(attempt) if reward.can_pay(attempt) else None for attempt in attempts]
+        return [call(name, reward.pay, each) if reward.can_pay(each) else None for each in attempts]
     except Exception as error:
         cause = error if isinstance(error, RunError) else f"The reward raised {type(error).__name__}: {error}"
         raise RunError(f"{place}: {cause}") from error

@@ -11,7 +11,7 @@ from algorithms import Method
 from claimsuite.data import Dataset, as_dataset
 from claimsuite.declare import validation as valid
 from claimsuite.declare.rewards import Grader, Reward, as_reward, known_grader
-from claimsuite.errors import DeclarationError
+from claimsuite.errors import DeclarationError, unknown
 from claimsuite.tasks.maths import INSTRUCTION
 
 
@@ -61,6 +61,10 @@ def as_model(model: Any) -> Model:
 def _are_rates(lr: Any) -> bool:
     rates = lr.values() if isinstance(lr, Mapping) else [lr]
     return all(valid.is_number(rate) and rate > 0 for rate in rates)
+
+
+def _method_names(kind: type) -> set[str]:
+    return {kind.__name__}.union(*map(_method_names, kind.__subclasses__()))
 
 
 @frozen
@@ -115,6 +119,10 @@ class Training:
     def rate_for(self, method: Method) -> float:
         if not isinstance(self.lr, Mapping):
             return self.lr
+        if type(method).__name__ not in self.lr:  # A misspelling would hand it another method's rate.
+            known = _method_names(Method)
+            if strange := sorted(map(str, self.lr.keys() - known)):
+                raise DeclarationError(f"Training: in lr: {unknown('method', strange[0], known)}")
         for name in [*(kind.__name__ for kind in type(method).__mro__), "GRPO"]:
             if name in self.lr:
                 return self.lr[name]
@@ -131,7 +139,7 @@ def _as_datasets(data: Any) -> tuple[Dataset, ...]:
 
 @frozen
 class Evaluation:
-    """How every arm is tested. Changing it trains nothing."""
+    """How every arm is tested. Changing it trains nothing, unless `clean` then removes other problems."""
 
     data: tuple[Dataset, ...] = field(converter=_as_datasets)
     samples: int = field(default=8, kw_only=True, validator=valid.count)

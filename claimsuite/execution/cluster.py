@@ -10,8 +10,7 @@ from typing import Any
 
 from claimsuite.cache import source_fingerprint
 from claimsuite.errors import DeclarationError, RunError
-from claimsuite.execution.jobs import Job
-from claimsuite.execution.parcel import Parcel
+from claimsuite.execution.jobs import Job, Order
 from claimsuite.execution.worker import Event, Worker, describe
 
 try:
@@ -40,18 +39,18 @@ class _Attendant:
     def hello(self) -> None:
         """Returns once Ray has placed the actor."""
 
-    def begin(self, parcel: Parcel, code: str, cuda: bool) -> list[Event]:
+    def begin(self, order: Order, code: str, cuda: bool) -> list[Event]:
         node = f"The Ray node {socket.gethostname()}"
         if code != _code():
             return [
                 ("failed", f"{node} has another version of claimsuite. Install the same one on every node.")
             ]
-        if not parcel.log.exists():
-            return [("failed", f"{node} cannot see {parcel.log}. Set CLAIMSUITE_CACHE to a shared folder.")]
+        if not order.log.exists():
+            return [("failed", f"{node} cannot see {order.log}. Set CLAIMSUITE_CACHE to a shared folder.")]
         if self.worker is None or not self.worker.alive:
             self.close()
             self.worker = Worker(os.environ["CUDA_VISIBLE_DEVICES"] if cuda else None)
-        self.worker.begin(parcel)
+        self.worker.begin(order)
         return []
 
     def poll(self, stop: bool) -> list[Event]:
@@ -79,8 +78,8 @@ class _Remote:
     def answered(self) -> bool:
         return bool(ray.wait([self._call], timeout=0)[0])
 
-    def begin(self, parcel: Parcel) -> None:
-        self._call = self.actor.begin.remote(parcel, _code(), self._cuda)
+    def begin(self, order: Order) -> None:
+        self._call = self.actor.begin.remote(order, _code(), self._cuda)
 
     def poll(self) -> list[Event]:
         if not self.answered:

@@ -6,6 +6,9 @@ from typing import Any
 
 from attrs import define, frozen
 
+from claimsuite.execution.calls import CALL_SECONDS
+from claimsuite.execution.parcel import Parcel
+
 
 @frozen
 class Job:
@@ -21,6 +24,21 @@ class Job:
     """Its peak on the device. With None it has a GPU to itself."""
     gpus: int = 1
     """More than one are taken whole, or as many of them as the machine has."""
+    call_seconds: float = CALL_SECONDS
+    """The limit on one call into users' code."""
+
+
+@frozen
+class Order:
+    """A job as it travels to a worker."""
+
+    parcel: Parcel
+    log: Path
+    call_seconds: float
+
+    @classmethod
+    def of(cls, job: Job) -> "Order":
+        return cls(Parcel.pack((job.function, job.args)), job.log.absolute(), job.call_seconds)
 
 
 @frozen

@@ -10,11 +10,11 @@ from typing import Any, Protocol, Self
 
 import cloudpickle
 
-from claimsuite.errors import DeclarationError
+from claimsuite.cache.files import explained
+from claimsuite.errors import CacheError, DeclarationError
 from claimsuite.execution.devices import check_device
-from claimsuite.execution.jobs import Failure, Job, Progress, Unfinished
+from claimsuite.execution.jobs import Failure, Job, Order, Progress, Unfinished
 from claimsuite.execution.local import Machine
-from claimsuite.execution.parcel import Parcel
 from claimsuite.execution.worker import Event, describe
 
 ATTEMPTS = 4
@@ -137,9 +137,12 @@ class _Queue:
             self.attempts[job.id] += 1
             self.running[worker] = job
             try:
-                job.log.parent.mkdir(parents=True, exist_ok=True)
-                job.log.touch()
-                worker.begin(Parcel.pack(job))
+                with explained(job.log.parent.parent):  # A job's log is its first write to the cache.
+                    job.log.parent.mkdir(parents=True, exist_ok=True)
+                    job.log.touch()
+                worker.begin(Order.of(job))
+            except CacheError as error:
+                self.finish(worker, ("failed", str(error)))
             except Exception as error:
                 self.finish(worker, ("failed", f"Cannot send {job.label} to a worker. {describe(error)}"))
 

@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 import traceback
 from contextlib import suppress
@@ -17,8 +18,8 @@ from typing import Any, Literal
 import cloudpickle
 
 from claimsuite.errors import ClaimsuiteError
-from claimsuite.execution.jobs import Stopped, current
-from claimsuite.execution.parcel import Parcel
+from claimsuite.execution import calls
+from claimsuite.execution.jobs import Order, Stopped, current
 
 Event = tuple[Literal["progress", "done", "failed", "stopped"], Any]
 """With, in turn: a fraction, the pickled result, a message, and why the job ended early."""
@@ -43,38 +44,40 @@ _THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON
 class Worker:
     """`gpu` is what it will find in CUDA_VISIBLE_DEVICES."""
 
-    def __init__(self, gpu: str | None) -> None:
+    def __init__(self, gpu: str | None, *, hide_gpus: bool = True) -> None:
         # One thread and one hash seed, so that sums and sets come out in the same order everywhere.
-        environment = {**_DEFAULTS, **os.environ, **dict.fromkeys(_THREADS, "1")}
-        environment |= {
-            "CUDA_VISIBLE_DEVICES": gpu or "",
-            "PYTHONHASHSEED": "0",
-            "TOKENIZERS_PARALLELISM": "false",
-        }
+        self._own = {**dict.fromkeys(_THREADS, "1"), "PYTHONHASHSEED": "0", "TOKENIZERS_PARALLELISM": "false"}
+        self._own |= {"CUDA_VISIBLE_DEVICES": gpu or ""} if hide_gpus else {}
+        self._clock_file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self._clock_file.truncate(calls.Clock.LAYOUT.size)
+        self._clock = calls.Clock(self._clock_file.fileno())
+        self._limit, self._hurried = calls.CALL_SECONDS, False
         quiet: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         self._guard = subprocess.Popen(
             ["/bin/sh", "-c", _GUARD], stdin=subprocess.PIPE, process_group=0, **quiet
         )
-        self._environment = environment
         self._process: subprocess.Popen[bytes] | None = None
         self._connection: Connection | None = None
 
-    def begin(self, parcel: Parcel) -> None:
+    def begin(self, order: Order) -> None:
+        environment = {**_DEFAULTS, **os.environ, **self._own}
+        self._limit, self._hurried = order.call_seconds, False
         if self._connection is None:
             ours, theirs = socket.socketpair()
-            with theirs, parcel.log.open("ab") as log:
+            shared = [self._clock_file.fileno(), theirs.fileno()]
+            with theirs, order.log.open("ab") as log:
                 self._process = subprocess.Popen(
-                    [sys.executable, "-u", "-P", "-c", _SERVE, str(theirs.fileno())],
+                    [sys.executable, "-u", "-P", "-c", _SERVE, *map(str, shared)],
                     stdin=subprocess.DEVNULL,
                     stdout=log,
                     stderr=log,
-                    env=self._environment,
-                    pass_fds=[theirs.fileno()],
+                    env=environment,
+                    pass_fds=shared,
                     process_group=self._guard.pid,
                 )
             self._connection = Connection(ours.detach())
         with suppress(ConnectionError):  # `poll` says how it died
-            self._connection.send(parcel)
+            self._connection.send((order, environment))
 
     @property
     def alive(self) -> bool:
@@ -90,10 +93,28 @@ class Worker:
                 events.append(self._connection.recv())
         if not alive and all(kind == "progress" for kind, _ in events):
             events.append(_death(self._process.returncode))
+        elif not events and (overrun := self._overrun()):
+            self._process.send_signal(signal.SIGUSR1)
+            time.sleep(0.2)  # for it to write its stack to the log
+            events.append(("failed", overrun))
         return events
+
+    def _overrun(self) -> str | None:
+        if name := self._clock.overrun(self._limit):
+            return f"{name} did not return within {self._limit:g} s. --claim-call-seconds sets this limit."
+        if self._hurried and (name := self._clock.overrun(calls.SECONDS_ONCE_STOPPING)):
+            return (
+                f"{name} had not returned after {calls.SECONDS_ONCE_STOPPING:g} s, and it was time to stop."
+            )
+        return None
+
+    def hurry(self) -> None:
+        """Wait less long for a call into users' code."""
+        self._hurried = True
 
     def stop(self) -> None:
         """Ask the running job to checkpoint and stop."""
+        self.hurry()
         if self._process is not None:
             self._process.terminate()
 
@@ -102,6 +123,7 @@ class Worker:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self._guard.pid, signal.SIGKILL)
         self._guard.communicate()
+        self._clock_file.close()
         if self._process is not None and self._connection is not None:
             self._process.wait()
             self._connection.close()
@@ -122,9 +144,12 @@ def serve() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: setattr(current, "stop", True))
     faulthandler.enable()
-    descriptor = int(sys.argv.pop())
+    faulthandler.register(signal.SIGUSR1)
+    descriptor, clock = int(sys.argv.pop()), int(sys.argv.pop())
     os.set_inheritable(descriptor, False)
-    connection = Connection(descriptor)
+    connection, calls.clock = Connection(descriptor), calls.Clock(clock)
+    os.close(clock)
+    known = dict(os.environ)
     last = 0.0
 
     def on_report(fraction: float) -> None:
@@ -137,18 +162,25 @@ def serve() -> None:
     with suppress(EOFError, ConnectionError):
         while True:
             last = 0.0  # so that a job's first report is never dropped
-            connection.send(_run(connection.recv()))
+            order, environment = connection.recv()
+            # Only the parent's changes are made, since libraries here have set variables of their own.
+            for name in known.keys() - environment.keys():
+                os.environ.pop(name, None)
+            os.environ.update(environment.items() - known.items())
+            known = environment
+            connection.send(_run(order))
 
 
-def _run(parcel: Parcel) -> Event:
+def _run(order: Order) -> Event:
     try:
-        with parcel.log.open("ab") as log:
+        with order.log.open("ab") as log:
             os.dup2(log.fileno(), 1)
             os.dup2(log.fileno(), 2)
         with suppress(OSError):  # a full disk is for the cache to report
             print(f"--- {datetime.now(UTC):%Y-%m-%d %H:%M:%S} UTC, process {os.getpid()}")
-        with parcel.unpacked() as call:
-            return "done", cloudpickle.dumps(call())
+        with order.parcel.unpacked() as load:
+            function, args = load()
+            return "done", cloudpickle.dumps(function(*args))
     except Stopped:
         return "stopped", "its worker was told to stop"
     except BaseException as error:

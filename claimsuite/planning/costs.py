@@ -16,7 +16,7 @@ def relative_cost(works: Sequence[Work], cache: Cache) -> float:
     """In tokens that may be sampled."""
     specs = {spec.samples.key: spec.samples for work in works for spec in work.grades}.values()
     cost = sum(len(spec.problems) * spec.samples * spec.max_new_tokens for spec in specs)
-    if (run := works[0].run) and cache.get(run.kind, run.key) is None:
+    if (run := works[0].run) and run.stored(cache) is None:
         train = run.training
         cost += _TRAINING_FACTOR * train.rollouts * train.max_new_tokens
     return float(cost)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from attrs import evolve, frozen
 
 from algorithms import Method
+from claimsuite.cache import fingerprint
 from claimsuite.data import ProblemSet
 from claimsuite.data.loading import require_text_golds
 from claimsuite.declare.arms import Arm, Checkpoints, Subject, Untrained
@@ -13,6 +14,7 @@ from claimsuite.declare.rewards import OWN_GRADER, FunctionReward, Grader
 from claimsuite.declare.scale import Model, Scale
 from claimsuite.errors import DeclarationError
 from claimsuite.execution.devices import cpu_multiplies_bfloat16, default_device
+from claimsuite.execution.helper import Helper
 from claimsuite.models import NATIVE_FAMILIES
 from claimsuite.planning.options import Options
 from claimsuite.planning.problems import Library, Split, first
@@ -63,6 +65,7 @@ class ArmPlan:
     benchmarks: tuple[ProblemSet, ...]
     split: Split | None
     votes: bool
+    helper: Helper
 
     @property
     def method(self) -> Method | None:
@@ -164,6 +167,11 @@ class Experiment:
     def compared(self) -> list[ArmPlan]:
         return [self.arms[name] for name in self.claim.criterion.arms]
 
+    def hash_code(self) -> str:
+        """Hash, as it stands now, all the code that workers will be sent."""
+        sampled = [arm for arm in self.arms.values() if not arm.is_function]
+        return fingerprint([(arm.method, arm.scale.train, arm.scale.test) for arm in sampled])
+
     @property
     def pairs(self) -> list[tuple[ArmPlan, ArmPlan]]:
         return [(self.arms[a], self.arms[b]) for a, b in self.claim.criterion.pairs]
@@ -186,7 +194,7 @@ def resolve(claim: Claim, options: Options, library: Library, *, download: bool 
     def plan(name: str, arm: Arm) -> ArmPlan:
         own, subject = arm.applied_to(scale), arm.subject
         if not isinstance(subject, Method | Untrained | Checkpoints):
-            return ArmPlan(name, subject, own, (), {}, benchmarks, None, False)
+            return ArmPlan(name, subject, own, (), {}, benchmarks, None, False, library.helper)
         split = None
         if isinstance(subject, Method):
             _check_method(name, subject, own)
@@ -203,7 +211,9 @@ def resolve(claim: Claim, options: Options, library: Library, *, download: bool 
             engines = {seed: _engine(model, options, download) for seed, model in models.items()}
         else:
             engines = {None: _engine(own, options, download)}
-        return ArmPlan(name, subject, own, arm.grid, engines, benchmarks, split, claim.metric.needs_votes)
+        return ArmPlan(
+            name, subject, own, arm.grid, engines, benchmarks, split, claim.metric.needs_votes, library.helper
+        )
 
     arms = {name: plan(name, arm) for name, arm in claim.arms.items()}
     from_base = any(arm.method and arm.scale.model == scale.model for arm in arms.values())

@@ -13,6 +13,7 @@ from claimsuite.declare import validation as valid
 from claimsuite.declare.claim import MAX_SEEDS
 from claimsuite.declare.scale import Evaluation, Model, Scale, Training
 from claimsuite.errors import DeclarationError, unknown
+from claimsuite.execution.calls import CALL_SECONDS
 from claimsuite.sampling import SAMPLERS
 
 TRACKERS = ("tensorboard", "trackio", "wandb")
@@ -66,6 +67,7 @@ class Options:
     ray: str | None = None
     time_budget: float | None = field(default=None, validator=attrs.validators.optional(valid.positive))
     """Minutes."""
+    call_seconds: float = field(default=CALL_SECONDS, validator=valid.positive)
     checkpoint_seconds: float = field(default=300.0, validator=valid.not_negative)
     track: str | None = field(default=None, validator=_installed_tracker)
 

@@ -1,18 +1,21 @@
 """Chooses the training, validation and test problems of a scale."""
 
 import json
+import random
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from attrs import define, field, frozen
 
 from claimsuite.cache import Cache, fingerprint
+from claimsuite.cache.members import is_users
 from claimsuite.data import Dataset, ProblemSet, duplicates, overlap
 from claimsuite.data.loading import load_any_golds
-from claimsuite.data.matching import Frame
 from claimsuite.declare.scale import Evaluation, Training
 from claimsuite.errors import DataError
-from claimsuite.planning import numerics
+from claimsuite.execution.helper import HELPER_LOG, Helper
+from claimsuite.planning import versions
 
 
 @frozen
@@ -25,16 +28,32 @@ class Split:
     """For each benchmark, its questions that occur among these problems."""
 
 
+def _posed(dataset: Dataset) -> dict[str, Any]:
+    """Give the problems without their task, whose state has been used by now."""
+    # With one seed for all, a generated test set would repeat the start of the training set.
+    random.seed(dataset.label)
+    np.random.seed(random.getrandbits(32))
+    problems = load_any_golds(dataset)
+    return {name: getattr(problems, name) for name in ("name", "questions", "golds", "tolerance", "posed")}
+
+
 @define
 class Library:
     """Loads each data set once in a session, and caches the searches for overlap."""
 
     cache: Cache
+    helper: Helper = field(kw_only=True)
     _loaded: dict[Dataset, ProblemSet] = field(factory=dict)
     _splits: dict[tuple[object, ...], Split] = field(factory=dict)
 
+    @helper.default
+    def _helper(self) -> Helper:
+        return Helper(self.cache.log_path(HELPER_LOG))
+
     def load(self, dataset: Dataset) -> ProblemSet:
-        if dataset not in self._loaded:
+        if dataset not in self._loaded and dataset.task and is_users(type(dataset.task)):
+            self._loaded[dataset] = ProblemSet(**self.helper.run(_posed, dataset), task=dataset.task)
+        elif dataset not in self._loaded:
             self._loaded[dataset] = load_any_golds(dataset)
         return self._loaded[dataset]
 
@@ -86,13 +105,9 @@ class Library:
         inputs = {
             "train": train.fingerprint,
             "test": test.fingerprint,
-            "code": numerics.MATCHING.fingerprint,
+            "rewordings": repr(train.task.match_rewordings and test.task.match_rewordings),
+            **versions.of("overlap"),
         }
-        # Added only where they act, so that other entries keep their keys.
-        if (frame := Frame.of(train, test)).headers or frame.footers:
-            inputs["shared text"] = "removed"
-        if not (train.task.match_rewordings and test.task.match_rewordings):
-            inputs["rewordings"] = "not matched"
         label = f"{test.name} in {train.name}"
         entry, _ = self.cache.ensure("overlap", fingerprint(inputs), build, label=label, inputs=inputs)
         return [(index, question) for index, question in json.loads((entry.path / "pairs.json").read_bytes())]

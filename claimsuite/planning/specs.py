@@ -6,14 +6,15 @@ from typing import ClassVar
 
 from attrs import asdict, frozen
 
-import graders
-from algorithms import Method
-from claimsuite.cache import fingerprint
+from algorithms import XRPO, Method
+from algorithms.wrapper import Wrapper
+from claimsuite.cache import Cache, Checkpoints, Entry, fingerprint
+from claimsuite.cache.fingerprints import Trace, by_value, trace
 from claimsuite.data import ProblemSet
-from claimsuite.declare.rewards import FunctionReward, Grader, Reward
+from claimsuite.declare.rewards import Grader
 from claimsuite.declare.scale import Training
-from claimsuite.planning import numerics
-from claimsuite.planning.weights import Weights
+from claimsuite.planning import format1, versions
+from claimsuite.planning.weights import Weights, embedder_fingerprint
 from claimsuite.tasks.task import stop_strings
 
 # The problems that these select are hashed by content, and the reward with its code.
@@ -37,17 +38,11 @@ class Engine:
     @property
     def inputs(self) -> dict[str, str]:
         settings = asdict(self, recurse=False, filter=lambda field, _: field.name != "weights")
-        if self.lora_rank is not None and self.precision == "bfloat16":
-            settings["LoRA's rounding"] = "unbiased"  # Entries without this lost much of what LoRA learnt.
-        if (self.device, self.precision) == ("cpu", "bfloat16"):
-            settings["the weights' rounding"] = "unbiased"  # Entries without this lost small updates.
-        if self.weights.has_unusual_template:
-            settings["chat template"] = "with a fixed date, stopped at the turn's end"
         return {"model": self.weights.fingerprint, **{name: repr(value) for name, value in settings.items()}}
 
 
 @frozen(slots=False, eq=False)
-class _Spec:
+class Spec:
     kind: ClassVar[str]
 
     @cached_property
@@ -59,9 +54,37 @@ class _Spec:
     def key(self) -> str:
         return fingerprint(self.inputs)
 
+    @cached_property
+    def format1_key(self) -> str | None:
+        return format1.key(self)
+
+    @property
+    def upstream(self) -> "Spec | None":
+        """Give the stage whose result this one starts from."""
+        return None
+
+    @cached_property
+    def traces(self) -> dict[str, Trace]:
+        """Give the inputs that hold code which this stage calls."""
+        return {}
+
+    @property
+    def is_foreign(self) -> bool:
+        return any(each.foreign for each in self.traces.values())
+
+    @property
+    def records_reads(self) -> bool:
+        return self.is_foreign or bool(self.upstream and self.upstream.records_reads)
+
+    def stored(self, cache: Cache) -> Entry | None:
+        if self.records_reads:
+            return cache.find(self.kind, self.key)
+        entry = cache.get(self.kind, self.key)
+        return cache.get(self.kind, self.format1_key) if entry is None and self.format1_key else entry
+
 
 @frozen(slots=False, eq=False)
-class RunSpec(_Spec):
+class RunSpec(Spec):
     kind: ClassVar[str] = "run"
 
     engine: Engine
@@ -79,29 +102,45 @@ class RunSpec(_Spec):
         return f"{type(self.method).__name__} on {self.engine.weights.id}, seed {self.seed}"
 
     @cached_property
+    def traces(self) -> dict[str, Trace]:
+        code = {"method": self.method, "reward": self.training.reward, "task": self.problems.task}
+        return {name: trace(value) for name, value in code.items()}
+
+    @property
+    def embedders(self) -> list[str]:
+        """Name those that the method may ask for."""
+        seeds = isinstance(self.method, XRPO) and self.method.seeding
+        own = self.method.embedder if isinstance(self.method, XRPO) else None
+        return [*filter(None, [own]), *[self.embedder] * (self._may_use_anything or (seeds and not own))]
+
+    @property
+    def _may_use_anything(self) -> bool:
+        return self.traces["method"].foreign or self.traces["method"].edited
+
+    @cached_property
     def inputs(self) -> dict[str, str]:
-        settings = asdict(
-            self.training, recurse=False, filter=lambda field, _: field.name not in _HASHED_APART
-        )
+        builds_prompts = self._may_use_anything or isinstance(self.method, Wrapper)
+        left_out = _HASHED_APART | (set() if builds_prompts else {"max_prompt_tokens"})
+        settings = asdict(self.training, recurse=False, filter=lambda field, _: field.name not in left_out)
         return {
             **self.engine.inputs,
-            **{name: repr(value) for name, value in settings.items()},
-            "method": fingerprint(self.method, numerics.SAME_RESULTS),
-            "reward": fingerprint(self.training.reward),
-            "tolerance": repr(self.problems.tolerance),
+            **{name: repr(by_value(value)) for name, value in settings.items()},
+            **{name: each.digest for name, each in self.traces.items()},
+            **({"embedder": " ".join(map(embedder_fingerprint, self.embedders))} if self.embedders else {}),
             "training data": self.problems.fingerprint,
             "validation data": self.curve_problems.fingerprint,
             "instruction": fingerprint(self.instruction),
-            "embedder": self.embedder,
             "seed": str(self.seed),
-            "claimsuite's code": numerics.TRAINING.fingerprint,
-            **_task_inputs(self.problems),
-            **({"ungraded answers": "paid"} if _pays_ungraded(self.training.reward, self.problems) else {}),
+            **versions.of("training", "sampling", "grading"),
         }
+
+    def checkpoints(self, cache: Cache) -> Checkpoints:
+        earlier = cache.checkpoints(self.format1_key or self.key)
+        return earlier if earlier.folder.exists() else cache.checkpoints(self.key)
 
 
 @frozen(slots=False, eq=False)
-class SampleSpec(_Spec):
+class SampleSpec(Spec):
     kind: ClassVar[str] = "samples"
 
     engine: Engine
@@ -121,25 +160,27 @@ class SampleSpec(_Spec):
         model = self.run.label if self.run else f"{self.engine.weights.id}, seed {self.seed}"
         return f"{model}, on {self.problems.name}"
 
+    @property
+    def upstream(self) -> Spec | None:
+        return self.run
+
     @cached_property
     def inputs(self) -> dict[str, str]:
-        optional = {"top_k": str(self.top_k)} if self.top_k else {}
-        if not self.problems.is_bare_maths:
-            optional["prompts"] = _prompts_fingerprint(self.problems, self.instruction)
+        """Samples depend on what a task asks and not on its code, so a new `grade` samples nothing."""
+        truncation = (float(self.top_p), self.top_k) if self.temperature else ()
         return {
             **self.engine.inputs,
-            **optional,
             "run": self.run.key if self.run else "",
+            "prompts": _prompts_fingerprint(self.problems, self.instruction),
             "questions": _texts_fingerprint(self.problems.questions),
-            "instruction": fingerprint(self.instruction),
-            "sampling": repr((self.samples, float(self.temperature), float(self.top_p), self.max_new_tokens)),
+            "sampling": repr((self.samples, float(self.temperature), *truncation, self.max_new_tokens)),
             "seed": str(self.seed),
-            "claimsuite's code": numerics.SAMPLING.fingerprint,
+            **versions.of("sampling"),
         }
 
 
 @frozen(slots=False, eq=False)
-class GradeSpec(_Spec):
+class GradeSpec(Spec):
     kind: ClassVar[str] = "grades"
 
     samples: SampleSpec
@@ -151,40 +192,37 @@ class GradeSpec(_Spec):
     def label(self) -> str:
         return self.samples.label
 
+    @property
+    def upstream(self) -> Spec:
+        return self.samples
+
+    @property
+    def problems(self) -> ProblemSet:
+        return self.samples.problems
+
+    @property
+    def seed(self) -> int:
+        return self.samples.seed
+
+    @cached_property
+    def traces(self) -> dict[str, Trace]:
+        return {"grader": trace(self.grader), "task": trace(self.problems.task)}
+
     @cached_property
     def inputs(self) -> dict[str, str]:
-        problems = self.samples.problems
         return {
             "samples": self.samples.key,
-            "golds": _texts_fingerprint(problems.golds),
-            "tolerance": repr(problems.tolerance),
-            "grader": fingerprint(self.grader),
+            "rows": self.problems.fingerprint,
+            **{name: each.digest for name, each in self.traces.items()},
             "votes": repr(self.votes),
-            "claimsuite's code": numerics.GRADING.fingerprint,
-            **_task_inputs(problems),
+            **versions.of("grading"),
         }
 
 
-def _task_inputs(problems: ProblemSet) -> dict[str, str]:
-    """Bare maths adds nothing to a key, so that what was stored before there were tasks is still found."""
-    return (
-        {} if problems.is_bare_maths else {"task": fingerprint(problems.task), "rows": problems.fingerprint}
-    )
-
-
 def _prompts_fingerprint(problems: ProblemSet, instruction: str) -> str:
-    """Samples depend on what a task asks and not on its code, so a new `grade` samples nothing."""
+    if problems.is_bare_maths:  # The questions are then the prompts, and are hashed once for all seeds.
+        return fingerprint(instruction)
     return fingerprint(json.dumps([problems.prompts(instruction), stop_strings(problems.task)]))
-
-
-def _pays_ungraded(reward: Reward, problems: ProblemSet) -> bool:
-    """Runs stored without this input never showed a reward function the golds that maths could not read."""
-    return isinstance(reward, FunctionReward) and _has_unreadable_gold(problems.golds)
-
-
-@cache
-def _has_unreadable_gold(golds: tuple[str, ...]) -> bool:
-    return any(graders.strict_boxed("", gold).failed for gold in golds)
 
 
 @cache

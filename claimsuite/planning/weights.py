@@ -25,6 +25,9 @@ _MERGE_COMMANDS = {
 }
 
 
+TFIDF = "tfidf"
+
+
 @frozen
 class Weights:
     id: str
@@ -43,6 +46,12 @@ class Weights:
     def architecture(self) -> str | None:
         """Give the `model_type` of its config."""
         return _settings(self.folder / "config.json").get("model_type") if self.folder else None
+
+
+def embedder_fingerprint(embedder: str) -> str:
+    """A folder counts by its files, and a hub id by name."""
+    folder = Path(embedder).expanduser()
+    return files_fingerprint([folder]) if embedder != TFIDF and folder.is_dir() else embedder
 
 
 def locate(model: str, revision: str | None = None, *, download: bool = True) -> Weights:

@@ -40,6 +40,7 @@ FLAGS: dict[str, dict[str, Any]] = {
     "workers": {"metavar": "N", "type": int, "help": "train at most N runs at once"},
     "ray": {"metavar": "ADDRESS", "help": "run on this Ray cluster, which must share the cache folder"},
     "time-budget": {"metavar": "MINUTES", "type": float, "help": "checkpoint and stop after this long"},
+    "call-seconds": {"metavar": "S", "type": float, "help": "limit on one call of your code (default: 600)"},
     "checkpoint-seconds": {"metavar": "S", "type": float, "help": "time between checkpoints (default: 300)"},
     "drift": {"action": "store_true", "help": "retrain one cached run, and fail if its result has moved"},
 }

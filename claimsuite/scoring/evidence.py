@@ -8,7 +8,7 @@ from attrs import field, frozen
 from numpy.typing import NDArray
 
 from claimsuite.declare.arms import Untrained
-from claimsuite.declare.metrics import Logged, Metric
+from claimsuite.declare.metrics import Logged, Metric, PerQuestion
 from claimsuite.errors import DataError, DeclarationError, unknown
 from claimsuite.planning.experiment import ArmPlan
 from claimsuite.scoring.answers import Answers
@@ -91,7 +91,11 @@ class ArmEvidence:
         benchmarks = [
             "pooled" if metric.pooled else each.name for each in self.plan.benchmarks for _ in each.golds
         ]
-        values_SQ = [metric.score(each) for each in answers if each]
+        scored = [each for each in answers if each]
+        if isinstance(metric, PerQuestion):
+            values_SQ = [self.plan.helper.run(metric.score, each) for each in scored]
+        else:
+            values_SQ = [metric.score(each) for each in scored]
         return Scores(values_SQ, seeds, benchmarks, metric.accuracy, trained=self.is_trained, curve=curve)
 
     def _given_scores(self, metric: Metric, seeds: Sequence[int]) -> Scores:

@@ -13,6 +13,7 @@ import graders
 from claimsuite.data import ProblemSet
 from claimsuite.declare.rewards import OWN_GRADER, Grader, grader_function
 from claimsuite.errors import RunError
+from claimsuite.execution.calls import call, timed
 from claimsuite.tasks import Maths
 from claimsuite.tasks.task import stop_strings
 
@@ -62,12 +63,14 @@ class Marker:
         against = posed.row if self._own else posed.gold
         if not (self._own and type(self._task) is Maths):  # Other code may change what it is given.
             against = deepcopy(against)
-        result = self._function(completion, against, **{name: given[name] for name in self._options})
+        result = call(
+            self._name, self._function, completion, against, **{name: given[name] for name in self._options}
+        )
         if isinstance(result, graders.Grade):
             return result
         if not isinstance(result, int | float | np.generic) or result not in (True, False):
             raise TypeError(f"it must return a bool or a Grade, not {result!r:.100}.")
-        if not isinstance(answer := self._task.answer(completion), str | None):
+        if not isinstance(answer := timed(self._task).answer(completion), str | None):
             answer = str(answer)
         wrong = graders.Status.NO_ANSWER if answer is None else graders.Status.WRONG
         return graders.Grade(bool(result), answer, graders.Status.CORRECT if result else wrong)
@@ -92,7 +95,7 @@ def grade_table(samples: pa.Table, marker: Marker, *, votes: bool) -> pa.Table:
     """A row for each sample. It repeats the lengths, so that scores never need the completions."""
     grades = marker.all(samples)
     answers = [grade.answer for grade in grades]
-    n, same = len(grades) // len(marker.problems), marker.problems.task.same_answer
+    n, same = len(grades) // len(marker.problems), timed(marker.problems.task).same_answer
     vote = [ABSTAINS] * len(grades)
     if votes:
         vote = [

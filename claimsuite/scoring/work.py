@@ -1,17 +1,24 @@
 """Carries out a piece of work through the cache: train, sample and grade whatever is missing."""
 
-from collections.abc import Callable, Sequence
+import gc
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
 import pyarrow.parquet as pq
-from attrs import frozen
+from attrs import define, field, frozen
 
 from claimsuite import execution
-from claimsuite.cache import Cache, Entry
-from claimsuite.errors import CacheError
+from claimsuite.cache import Cache, Entry, recording
+from claimsuite.cache.fingerprints import trace
+from claimsuite.cache.reads import Reads
+from claimsuite.errors import CacheError, DeclarationError
+from claimsuite.execution.calls import call
+from claimsuite.execution.parcel import Parcel
 from claimsuite.planning.experiment import Work
-from claimsuite.planning.specs import GradeSpec, RunSpec, SampleSpec
+from claimsuite.planning.specs import GradeSpec, RunSpec, SampleSpec, Spec
 from claimsuite.scoring.answers import GRADES_FILE, SAMPLES_FILE, Answers, Stored
 from claimsuite.scoring.grading import Marker, grade_table
 from claimsuite.scoring.sampling import draw
@@ -28,29 +35,37 @@ class Result:
     regraded: Answers | None
 
 
-def read(work: Work, cache: Cache) -> Result | None:
+@frozen
+class Performed:
+    trained: bool
+    entries: dict[str, Entry]
+    """By their specs' keys. A lookup might miss them, as when a Ray node has other variables."""
+
+
+def read(work: Work, cache: Cache, made: Mapping[str, Entry] = MappingProxyType({})) -> Result | None:
     """None unless all of it is in the cache."""
+
+    def stored(spec: Spec) -> Entry | None:
+        return cache.get(spec.kind, made[spec.key].key) if spec.key in made else spec.stored(cache)
+
+    def answers_of(specs: Sequence[GradeSpec]) -> Answers | None:
+        found = [(spec.problems, stored(spec.samples), stored(spec)) for spec in specs]
+        whole = [
+            Stored(each, samples.path, grades.path) for each, samples, grades in found if samples and grades
+        ]
+        return Answers.read(whole) if specs and len(whole) == len(specs) else None
+
     run = log = None
     if work.run is not None:
-        if (run := cache.get(work.run.kind, work.run.key)) is None:
+        if (run := stored(work.run)) is None:
             return None
         log = RunLog.load(run.path)
         if log.diverged_at is not None:
             return Result(run, log, None, None)
-    answers, regraded = _answers(work.grades, cache), _answers(work.regrades, cache)
+    answers, regraded = answers_of(work.grades), answers_of(work.regrades)
     if answers is None or (work.regrades and regraded is None):
         return None
     return Result(run, log, answers, regraded)
-
-
-def _answers(specs: Sequence[GradeSpec], cache: Cache) -> Answers | None:
-    stored = []
-    for spec in specs:
-        samples, grades = cache.get(spec.samples.kind, spec.samples.key), cache.get(spec.kind, spec.key)
-        if samples is None or grades is None:
-            return None
-        stored.append(Stored(spec.samples.problems, samples.path, grades.path))
-    return Answers.read(stored) if stored else None
 
 
 def _check_readable(run: RunSpec | None, samples: Sequence[SampleSpec]) -> None:
@@ -62,45 +77,85 @@ def _check_readable(run: RunSpec | None, samples: Sequence[SampleSpec]) -> None:
         runtime_for(samples[0].engine).check_readable(problems, samples[0].instruction)
 
 
-@frozen
+def _check_unpatched(run: RunSpec) -> None:
+    held, sent = trace(run.method).methods, run.traces["method"].methods
+    if differing := [name for name in sent if sent[name] != held.get(name)]:
+        raise DeclarationError(
+            f"{differing[-1]} is not in this worker as it was when the claim was collected. A change that a "
+            "claim file makes to `algorithms` cannot take effect: write a subclass. If you edited its file "
+            "since, run again."
+        )
+
+
+def _reads(upstream: Entry | None, *, own: bool) -> Reads:
+    recorded = recording.active.result() if own and recording.active else {}
+    return recorded | (upstream.reads if upstream else {})
+
+
+@define
 class Worker:
     """Runs in a worker process. It imports torch only if something has to be trained or sampled."""
 
     cache: Cache
     checkpoint_seconds: float
     track: str | None = None
+    _entries: dict[str, Entry] = field(factory=dict, init=False)
 
-    def perform(self, works: Sequence[Work]) -> bool:
-        """Do works that share one run, and say whether that run was trained."""
-        specs = [spec for work in works for spec in (*work.grades, *work.regrades)]
-        unsampled = {spec.samples.key: spec.samples for spec in specs if not self._has(spec.samples)}
+    def perform(self, works: Sequence[Work]) -> Performed:
+        """Do works that share one run."""
+        run, specs = works[0].run, [spec for work in works for spec in (*work.grades, *work.regrades)]
+        unsampled = {spec.samples.key: spec.samples for spec in specs if not self._stored(spec.samples)}
         if unsampled:
-            _check_readable(works[0].run, list(unsampled.values()))
-        run, trained = None, False
-        if works[0].run is not None:
-            run, trained = self._train(works[0].run, needs_weights=bool(unsampled))
-            if run.info["diverged"]:
-                return trained
+            _check_readable(run, list(unsampled.values()))
+        entry, trained = None, False
+        if run is not None:
+            entry, trained = self._afresh(run, partial(self._train, needs_weights=bool(unsampled)))
+            if entry.info["diverged"]:
+                return Performed(trained, self._entries)
         for spec in specs:
             if execution.stop_requested():
                 raise execution.Stopped(f"Stopped before sampling {spec.label}.")
-            marker = Marker(spec.grader, spec.samples.problems)
-            self._grade(spec, self._sample(spec.samples, run, marker), marker)
-        return trained
+            self._afresh(spec, partial(self._evaluate, run=entry))
+        return Performed(trained, self._entries)
 
-    def _has(self, spec: SampleSpec) -> bool:
-        return self.cache.get(spec.kind, spec.key) is not None
+    def _afresh(self, spec: RunSpec | GradeSpec, stage: Callable[[Any], Any]) -> Any:
+        """Give the stage a copy of any users' code, so that its result is the same whatever ran before."""
+        if not spec.is_foreign:
+            return stage(spec)
+        with (
+            Parcel.pack(spec).unpacked(spec.seed) as load,
+            recording.recorded(*spec.traces.values()) as record,
+        ):
+            result = stage(call("Loading your code", load))
+        if record.outputs:
+            gc.collect()  # which closes the copy's files and connections, and so frees their locks
+        return result
+
+    def _stored(self, spec: Spec) -> Entry | None:
+        return self._entries.get(spec.key) or spec.stored(self.cache)
 
     def _ensure(
-        self, spec: RunSpec | SampleSpec | GradeSpec, build: Callable[[Path], Any]
+        self, spec: RunSpec | SampleSpec | GradeSpec, build: Callable[[Path], Any], upstream: Entry | None
     ) -> tuple[Entry, bool]:
-        return self.cache.ensure(spec.kind, spec.key, build, label=spec.label, inputs=spec.inputs)
+        entry, built = self._stored(spec), False
+        if entry is None:
+            recorded = partial(_reads, upstream, own=spec.is_foreign)
+            entry, built = self.cache.ensure(
+                spec.kind, spec.key, build, label=spec.label, inputs=spec.inputs, recorded=recorded
+            )
+        self._entries[spec.key] = entry
+        return entry, built
+
+    def _evaluate(self, spec: GradeSpec, run: Entry | None) -> None:
+        marker = Marker(spec.grader, spec.problems)
+        self._grade(spec, self._sample(spec.samples, run, marker), marker)
 
     def _train(self, spec: RunSpec, *, needs_weights: bool) -> tuple[Entry, bool]:
         def build(folder: Path) -> dict[str, Any]:
             from claimsuite.report.tracking import tracked
             from claimsuite.training.loop import train
 
+            _check_unpatched(spec)
             with tracked(self.track, spec, self.cache.root) as on_step:
                 log = train(
                     spec, self.cache, folder, checkpoint_seconds=self.checkpoint_seconds, on_step=on_step
@@ -112,11 +167,12 @@ class Worker:
                 "diverged": log.diverged_at is not None,
             }
 
-        entry, trained = self._ensure(spec, build)
+        entry, trained = self._ensure(spec, build, None)
         if needs_weights and not entry.has_weights and not entry.info["diverged"]:
-            self.cache.discard(spec.kind, spec.key)  # Its weights were pruned, and new samples need them.
-            entry, trained = self._ensure(spec, build)
-        self.cache.checkpoints(spec.key).clear()
+            # Its weights were pruned, and new samples need them.
+            self.cache.discard(spec.kind, self._entries.pop(spec.key).key)
+            entry, trained = self._ensure(spec, build, None)
+        spec.checkpoints(self.cache).clear()
         return entry, trained
 
     def _sample(self, spec: SampleSpec, run: Entry | None, marker: Marker) -> Entry:
@@ -132,7 +188,7 @@ class Worker:
             pq.write_table(draw(runtime, spec, marker), folder / SAMPLES_FILE, compression="zstd")
             return {"sampler": runtime.sampler.description}
 
-        return self._ensure(spec, build)[0]
+        return self._ensure(spec, build, run)[0]
 
     def _grade(self, spec: GradeSpec, samples: Entry, marker: Marker) -> None:
         def build(folder: Path) -> dict[str, Any]:
@@ -141,4 +197,4 @@ class Worker:
             pq.write_table(graded, folder / GRADES_FILE, compression="zstd")
             return {}
 
-        self._ensure(spec, build)
+        self._ensure(spec, build, samples)

@@ -47,10 +47,11 @@ def check_drift(study: Study, findings: Iterable[Finding]) -> Drift:
     # Inside the cache's folder, which every machine of a cluster can see.
     with tempfile.TemporaryDirectory(prefix="drift-", dir=study.cache.root) as folder:
         scratch = Cache(Path(folder))
-        outcome = study.pool.run([study.job(key, [work], scratch)], study.on_progress)[key]
+        job = study.job((work.run or work).key, [work], scratch)
+        outcome = study.pool.run([job], study.on_progress)[job.id]
         if isinstance(outcome, Unfinished):
             return Drift(False, "not checked: the time budget ran out")
-        result = read(work, scratch)
+        result = None if isinstance(outcome, Failure) else read(work, scratch, outcome.entries)
         if result is None or result.answers is None:
             cause = outcome.message if isinstance(outcome, Failure) else "it diverged"
             return Drift(True, f"{work.label} could not be trained again: {cause}")

@@ -2,19 +2,21 @@
 
 import time
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from functools import partial
 
 from attrs import define, field, frozen
 
-from claimsuite.cache import Cache
+from claimsuite.cache import Cache, Entry, reads
 from claimsuite.declare.claim import Claim
 from claimsuite.declare.mistakes import FROZEN, explain
 from claimsuite.errors import ClaimsuiteError, RunError
 from claimsuite.execution import Failure, Job, Pool, Progress, Unfinished, default_device
+from claimsuite.execution.helper import HELPER_LOG, Helper
 from claimsuite.planning import costs
-from claimsuite.planning.experiment import Work, resolve
+from claimsuite.planning.experiment import Experiment, Work, resolve
 from claimsuite.planning.options import Options
 from claimsuite.planning.problems import Library
-from claimsuite.scoring.work import Result, Worker, read
+from claimsuite.scoring.work import Performed, Result, Worker, read
 from claimsuite.study.trial import Finding, Results, Trial
 
 Conduct = Generator[list[Work], Results, Finding]
@@ -35,6 +37,17 @@ class OutOfTime:
 
 
 Ending = Finding | Crashed | OutOfTime
+_ALTERED = (
+    "A function arm changed a value that this claim's method, reward, task or grader reads, so its runs "
+    "would not be alike. Give the function arm a copy of its own."
+)
+
+
+def _is_altered(experiment: Experiment, collected: str) -> bool:
+    try:
+        return experiment.hash_code() != collected
+    except ClaimsuiteError:  # It now holds something that cannot be hashed.
+        return True
 
 
 @define
@@ -55,7 +68,9 @@ class Study:
     def __attrs_post_init__(self) -> None:
         options = self.options
         deadline = None if options.time_budget is None else time.monotonic() + 60 * options.time_budget
-        self.library = Library(self.cache)
+        self.library = Library(
+            self.cache, helper=Helper(self.cache.log_path(HELPER_LOG), options.call_seconds, deadline)
+        )
         self.pool = Pool(
             options.device or default_device(),
             workers=options.workers,
@@ -72,7 +87,17 @@ class Study:
 
     def judge(self, claims: Mapping[str, Claim]) -> dict[str, Ending]:
         endings: dict[str, Ending] = {}
-        trials = {claim_id: self._conduct(claim) for claim_id, claim in claims.items()}
+        # A function arm runs in this process, where it could change the code that workers are sent.
+        functions = any(callable(arm.subject) for claim in claims.values() for arm in claim.arms.values())
+        collected: dict[str, tuple[Experiment, str]] = {}
+
+        def remember(claim_id: str, experiment: Experiment) -> None:
+            if functions:
+                collected[claim_id] = experiment, experiment.hash_code()
+
+        trials = {
+            claim_id: self._conduct(claim, partial(remember, claim_id)) for claim_id, claim in claims.items()
+        }
         wanted: dict[str, list[Work] | None] = dict.fromkeys(claims)
         while wanted:
             self._do(work for works in wanted.values() for work in works or ())
@@ -82,6 +107,10 @@ class Study:
                     wanted[claim_id] = step
                 else:
                     endings[claim_id] = step
+                    del wanted[claim_id]
+            for claim_id in wanted.keys() & collected.keys():
+                if _is_altered(*collected[claim_id]):
+                    endings[claim_id] = Crashed(_ALTERED)
                     del wanted[claim_id]
         return {claim_id: endings[claim_id] for claim_id in claims}
 
@@ -93,8 +122,10 @@ class Study:
             raise RunError(missing[0].message)
         return [outcome for outcome in outcomes if isinstance(outcome, Result)]
 
-    def _conduct(self, claim: Claim) -> Conduct:
-        return (yield from Trial(resolve(claim, self.options, self.library)).conduct())
+    def _conduct(self, claim: Claim, on_resolved: Callable[[Experiment], None]) -> Conduct:
+        experiment = resolve(claim, self.options, self.library)
+        on_resolved(experiment)
+        return (yield from Trial(experiment).conduct())
 
     def _advance(self, claim_id: str, trial: Conduct, done: list[Work] | None) -> list[Work] | Ending:
         outcomes = {work.key: self._results[work.key] for work in done or ()}
@@ -117,7 +148,7 @@ class Study:
     def _do(self, works: Iterable[Work]) -> None:
         by_run: dict[str, list[Work]] = {}
         for key, work in {work.key: work for work in works if work.key not in self._results}.items():
-            if result := self._read(work):
+            if result := self._read(work, {}):
                 self._results[key] = result
             else:
                 by_run.setdefault(work.run.key if work.run else work.grades[0].key, []).append(work)
@@ -125,8 +156,8 @@ class Study:
             return
         jobs = [self.job(key, shared, self.cache) for key, shared in by_run.items()]
         for key, outcome in self.pool.run(jobs, self.on_progress).items():
-            if outcome is True:
-                self.trained.add(key)
+            if isinstance(outcome, Performed) and outcome.trained:
+                self.trained.add(outcome.entries[key].key)
             for work in by_run[key]:
                 self._results[work.key] = self._outcome(work, outcome)
 
@@ -141,21 +172,31 @@ class Study:
             cost=costs.relative_cost(works, cache),
             memory_gb=costs.memory_gb(works[0].engine),
             gpus=works[0].engine.gpus,
+            call_seconds=self.options.call_seconds,
         )
 
-    def _read(self, work: Work) -> Result | Crashed | None:
+    def _read(self, work: Work, made: Mapping[str, Entry]) -> Result | Crashed | None:
         try:
-            return read(work, self.cache)
+            return read(work, self.cache, made)
         except ClaimsuiteError as error:
             return Crashed(str(error))
 
-    def _outcome(self, work: Work, returned: object) -> Result | Crashed | OutOfTime:
+    def _outcome(
+        self, work: Work, returned: Performed | Failure | Unfinished
+    ) -> Result | Crashed | OutOfTime:
         if isinstance(returned, Unfinished):
             return OutOfTime()
         if isinstance(returned, Failure):
             hint = f"\n{FROZEN}" if "FrozenInstanceError" in returned.message else ""
             return Crashed(f"{work.label} failed: {returned.message}{hint}\nIts log is {returned.log}")
-        return self._read(work) or Crashed(
+        specs = [*filter(None, [work.run]), *work.grades, *work.regrades]
+        for entry in filter(None, (returned.entries.get(spec.key) for spec in specs)):
+            if changed := next(reads.changed(entry.reads, reads.OPENED), None):
+                return Crashed(
+                    f"{work.label} read {changed}, which changed while the claim was running, so its runs "
+                    "may not be alike. Run again. If it is no input, name it in depends_on(ignore=...)."
+                )
+        return self._read(work, returned.entries) or Crashed(
             f"{work.label} finished, but is not in the cache at {self.cache.root}. "
             "Every machine must see that folder."
         )

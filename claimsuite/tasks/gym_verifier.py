@@ -53,7 +53,8 @@ def serve() -> None:
 def _test(problem: str, answer: str) -> Callable[[], bool]:
     recipe, row = pickle.loads(b64decode(problem))
     problems = generator(*recipe)
-    if _evaluates(type(problems)) and not _is_inert(answer):
+    kind: type = type(problems)
+    if _evaluates(kind) and not _is_inert(answer):
         return lambda: False
     return lambda: problems.score_answer(answer, row) >= 1
 

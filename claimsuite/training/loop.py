@@ -45,7 +45,7 @@ class Run:
         return len(self.log.steps)
 
     def advance(self) -> None:
-        method, trainer, step = self.spec.method, self.trainer, self.next_step
+        method, trainer, step = self.learner.method, self.trainer, self.next_step
         trainer.begin(step)
         if step == 0:
             method.prepare(trainer)
@@ -104,8 +104,8 @@ def train(
 ) -> RunLog:
     """Train from the last checkpoint, if there is one, and leave the weights and the log in `folder`."""
     run, steps = start(spec, cache), spec.training.steps
-    checkpoints = cache.checkpoints(spec.key)
-    if latest := checkpoints.latest():
+    checkpoints = spec.checkpoints(cache)
+    if latest := checkpoints.resume():
         run.restore(latest)
     curve_steps = set(np.linspace(0, steps, spec.training.curve_points + 1).round().astype(int).tolist())
     saved_at = time.monotonic()

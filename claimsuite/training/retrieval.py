@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file, save_file
 
-from claimsuite.cache import Cache, fingerprint, source_fingerprint
+from claimsuite.cache import Cache, fingerprint, recording
 from claimsuite.data import ProblemSet
 from claimsuite.errors import DataError
+from claimsuite.planning import versions
+from claimsuite.planning.weights import TFIDF, embedder_fingerprint
 
-TFIDF = "tfidf"
 _FILE = "neighbours.safetensors"
 
 
@@ -35,9 +36,11 @@ def neighbours(problems: ProblemSet, k: int, embedder: str, device: str, cache: 
     inputs = {
         "data": problems.fingerprint,
         "k": str(k),
-        "embedder": embedder,
-        "code": source_fingerprint(__name__),
+        "embedder": embedder_fingerprint(embedder),
+        **versions.of("neighbours"),
     }
+    if recording.active and inputs["embedder"] != embedder:  # A user's method may name a folder of its own.
+        recording.active.read("tree", str(Path(embedder).expanduser()))
     label = f"{problems.name} by {embedder}"
     entry, _ = cache.ensure("neighbours", fingerprint(inputs), build, label=label, inputs=inputs)
     return load_file(entry.path / _FILE)["neighbours"]

@@ -12,6 +12,7 @@ from algorithms.types import Group, Problem, Request, Rollout, Scored
 from claimsuite.cache import Cache
 from claimsuite.declare.rewards import Attempt, payments
 from claimsuite.errors import RunError
+from claimsuite.execution.calls import paused
 from claimsuite.planning.specs import RunSpec
 from claimsuite.sampling import Completion, Prompt
 from claimsuite.sampling.keys import sample_keys
@@ -72,6 +73,7 @@ class RunTrainer:
             self.training_set[index] for index in self._spare_rng.choice(size, count, replace=count > size)
         ]
 
+    @paused()
     def sample(
         self, requests: Sequence[Request], *, base: bool = False, extra: str | None = None
     ) -> list[Group]:
@@ -170,9 +172,11 @@ class RunTrainer:
         neutral = sum(known) / len(known) if known else (reward.correct + reward.wrong) / 2
         return [neutral if value is None else value for value in paid]
 
+    @paused()
     def score(self, rollouts: Sequence[Rollout], *, reference: bool = False) -> list[Scored]:
         return self._learner.score(rollouts, reference=reference)
 
+    @paused()
     def neighbours(self, k: int, embedder: str | None = None) -> NDArray[np.int64]:
         if k < 1:
             raise RunError(f"A method asked for {k} neighbours; it must ask for 1 or more.")

@@ -17,6 +17,7 @@ from algorithms import Method
 from algorithms.types import Batch, Floats, Log, Rollout, Scored, Target, Trainer
 from claimsuite.declare.scale import Training
 from claimsuite.errors import RunError
+from claimsuite.execution.calls import timed
 from claimsuite.planning.specs import RunSpec
 from claimsuite.training.log import StepLog
 from claimsuite.training.runtime import DivergedError, Runtime
@@ -33,12 +34,13 @@ class Learner:
     """The trainable weights, the method's head and their optimiser."""
 
     def __init__(self, spec: RunSpec, runtime: Runtime, accelerator: Accelerator) -> None:
-        self._method, self._training = spec.method, spec.training
+        self.method = timed(spec.method) if spec.traces["method"].foreign else spec.method
+        self._training = spec.training
         self._runtime, self._policy, self._accelerator = runtime, runtime.policy, accelerator
         # The forward passes of this update: whether of the reference, the rollouts and their log-probs.
         self._passes: list[tuple[bool, Sequence[Rollout], Tensor]] = []
         torch.manual_seed(spec.seed)
-        self.head = spec.method.head(self._policy.hidden_size)
+        self.head = self.method.head(self._policy.hidden_size)
         self.parameters = dict(self._policy.trainable())
         if self.head is not None:
             self.parameters |= dict(self.head.to(self._policy.device).named_parameters(prefix="head"))
@@ -92,11 +94,9 @@ class Learner:
         hands = np.array_split(np.arange(len(groups)), self._training.updates)
         mini_batches = [[target for index in hand for target in groups[index]] for hand in hands if len(hand)]
         old = self._old_logprobs(mini_batches)
-        self.optimizer.param_groups[0]["lr"] = learning_rate(self._training, self._method, step)
+        self.optimizer.param_groups[0]["lr"] = learning_rate(self._training, self.method, step)
         for number, targets in enumerate(mini_batches):
-            self.accumulate(
-                self._method.before_update(targets, trainer), old if number else None, trainer.log
-            )
+            self.accumulate(self.method.before_update(targets, trainer), old if number else None, trainer.log)
             if inspect and number == 0:
                 inspect()
             self._step(trainer.log)
@@ -113,9 +113,9 @@ class Learner:
             self.optimizer.zero_grad()
             self._passes.clear()
             counters = StepLog()  # apart, so that an attempt which fails counts nothing
-            for indices in self._micro_batches([target.rollout for target in active], self._method.together):
+            for indices in self._micro_batches([target.rollout for target in active], self.method.together):
                 batch = self._batch([active[index] for index in indices], old, counters, totals)
-                self._accelerator.backward(self._method.loss(batch))
+                self._accelerator.backward(self.method.loss(batch))
             return counters
 
         self._within_memory(attempt).add_to(log)
@@ -155,13 +155,13 @@ class Learner:
         )
 
     def _active(self, targets: list[Target]) -> list[Target]:
-        size = self._method.together
+        size = self.method.together
         units = [targets[start : start + size] for start in range(0, len(targets), size)]
-        return [target for unit in units if any(map(self._method.gives_gradient, unit)) for target in unit]
+        return [target for unit in units if any(map(self.method.gives_gradient, unit)) for target in unit]
 
     def _old_logprobs(self, mini_batches: list[list[Target]]) -> dict[Rollout, Floats]:
         """The first mini-batch needs none: it meets the weights that sampled it."""
-        if self._method.offline:
+        if self.method.offline:
             return {}
         rollouts = [target.rollout for targets in mini_batches[1:] for target in self._active(targets)]
         if self._runtime.sampler.exact:
@@ -191,7 +191,7 @@ class Learner:
     def _batch(
         self, targets: list[Target], old: dict[Rollout, Floats] | None, log: Log, totals: dict[str, int]
     ) -> Batch:
-        method, rollouts = self._method, [target.rollout for target in targets]
+        method, rollouts = self.method, [target.rollout for target in targets]
 
         def padded(values: Sequence[Any]) -> Tensor:
             array_BT = np.zeros((len(rollouts), max(rollout.length for rollout in rollouts)), np.float32)

@@ -52,7 +52,7 @@ def test_labels_and_keys_stay_text_in_the_table(store, command):
 def test_show_prints_what_is_recorded(filled, command):
     shown = json.loads(command("show", "aa1"))
     assert (shown["label"], shown["info"], shown["has_weights"]) == ("GRPO, seed 0", {"steps": 3}, True)
-    assert shown["provenance"]["format"] == 1
+    assert shown["provenance"]["format"] == 2
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from fractions import Fraction
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import pytest
@@ -127,7 +128,7 @@ def imports_late():
     return late.value()
 
 def reads_literal():
-    return (Path(__file__).parent / "data" / "notes.txt").read_text()
+    return (HERE / "data" / "notes.txt").read_text()
 
 first, second = (lambda: "first-1"), (lambda: "second-1")
 VALUES = {
@@ -178,6 +179,7 @@ def load(tmp_path, monkeypatch):
             path.write_text(edit(text))
         forget()
         monkeypatch.syspath_prepend(tmp_path / name)
+        monkeypatch.chdir(tmp_path / name)
         return importlib.import_module(name).VALUES
 
     yield load
@@ -209,15 +211,12 @@ def fingerprints(values):
         ("pattern-1", "pattern-2", {"partial"}),
         ("41", "0", {"remembers"}),
         ("memoised-1", "memoised-2", {"memoised"}),
-        ("54", "0", {"late"}),
+        ("54", "0", set()),  # Files and late imports are recorded when they are read.
+        ("55", "0", set()),
         ("first-1", "first-2", {"first"}),
         ("second-1", "second-2", {"second"}),
         ("registered-1", "registered-2", {"registry"}),
         ("52", "0", {"attribute"}),
-        ("55", "0", {"table"}),
-        ("words-1", "words-2", {"words"}),
-        ("own-1", "own-2", {"plain"}),
-        ("notes-1", "notes-2", {"literal"}),
         ("53", "0", set()),
         ("a comment", "another", set()),
         ("A docstring.", "Another,\n\n    on three lines.", set()),
@@ -240,16 +239,9 @@ def use(values):
     }
 
 
-def test_using_memos_logs_and_late_imports_does_not_move_a_fingerprint(load):
-    values = load()
-    before = fingerprints(values)
-    use(values)
-    assert fingerprints(values) == before
-
-
 def test_a_worker_finds_the_same_fingerprints_and_results_without_the_python_files(load, tmp_path):
     values = load()
-    expected = (fingerprints(values), use(values))
+    expected = fingerprints(values)
 
     def job(values):
         for file in tmp_path.rglob("*.py"):
@@ -258,8 +250,8 @@ def test_a_worker_finds_the_same_fingerprints_and_results_without_the_python_fil
 
     with Pool("cpu") as pool:
         found, results = pool.run([Job("job", "job", job, (values,), tmp_path / "log")])["job"]
-    assert found == expected[0]
-    assert results == expected[1]
+    assert found == expected
+    assert results == use(load())
 
 
 def test_a_file_edited_after_its_import_counts_as_the_code_that_will_run(load, tmp_path):
@@ -340,20 +332,6 @@ def test_a_method_from_an_installed_package_counts_by_that_packages_source(tmp_p
     assert len(found) == 2
 
 
-def test_a_folder_may_hold_both_a_log_and_an_input(tmp_path):
-    def reward():
-        with (tmp_path / "calls.txt").open("a") as calls:
-            calls.write("called")
-        return (tmp_path / "pay.txt").read_text()
-
-    (tmp_path / "pay.txt").write_text("1")
-    before = fingerprint(reward)
-    reward()
-    assert fingerprint(reward) == before
-    (tmp_path / "pay.txt").write_text("2")
-    assert fingerprint(reward) != before
-
-
 def test_source_fingerprints_follow_code_not_comments_and_import_nothing(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     (tmp_path / "numerics").mkdir()
@@ -371,12 +349,11 @@ def test_source_fingerprints_follow_code_not_comments_and_import_nothing(tmp_pat
         source_fingerprint("numerics.los")
 
 
-def test_paths_count_by_content(tmp_path):
+def test_files_count_by_content(tmp_path):
     for name, text in (("a", "same"), ("b", "same"), ("c", "other")):
         (tmp_path / name).mkdir()
         (tmp_path / name / "x").write_text(text)
     a, b, c = (tmp_path / name for name in "abc")
-    assert fingerprint(a) == fingerprint(b) != fingerprint(c)
     assert files_fingerprint([a / "x"]) == files_fingerprint([b / "x"]) != files_fingerprint([c / "x"])
     with pytest.raises(DataError, match="missing"):
         files_fingerprint([tmp_path / "missing"])
@@ -386,7 +363,16 @@ def test_lookalike_values_differ():
     import torch
 
     values = [None, 1, 1.0, True, "1", b"1", (1,), [1], {1}, {1: 1}, Fraction(1), re.compile("1"), 10**5000]
-    values += [("a", "b"), ("ab",), (("a",), "b"), np.ones(2), np.ones((1, 2)), np.ones(2, "float32")]
+    values += [
+        Literal["a"],
+        Literal["b"],
+        ("a", "b"),
+        ("ab",),
+        (("a",), "b"),
+        np.ones(2),
+        np.ones((1, 2)),
+        np.ones(2, "float32"),
+    ]
     values += [torch.ones(2), torch.zeros(2), torch.ones(2).bfloat16(), torch.float32, torch.relu, torch.tanh]
     values += [np.mean, np.median, np.add, np.subtract, min, max, "a".upper, "b".upper, str.upper, str.lower]
     assert len(set(map(fingerprint, values))) == len(values)

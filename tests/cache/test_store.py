@@ -131,11 +131,11 @@ def test_large_weights_are_not_read_again_until_they_are_touched(cache, store, m
 
 def test_a_newer_format_is_refused_by_name_and_left_alone(cache, store):
     manifest = store("abc")[0].path / "entry.json"
-    manifest.write_text('{"format": 2}')
+    manifest.write_text('{"format": 3}')
     for use in (lambda: cache.get("run", "abc"), lambda: store("abc"), lambda: cache.verify("run", "abc")):
-        with pytest.raises(CacheError, match=r"abc has cache format 2.*reads format 1"):
+        with pytest.raises(CacheError, match=r"abc has cache format 3.*reads format 2"):
             use()
-    assert manifest.read_text() == '{"format": 2}'
+    assert manifest.read_text() == '{"format": 3}'
 
 
 def fill_with_python(folder):

@@ -6,10 +6,14 @@ from pathlib import Path
 import pytest
 
 import algorithms
-from claimsuite.cache import Cache, fingerprint, source_fingerprint
+from claimsuite.cache import Cache
 from claimsuite.declare.discovery import load_claims
-from claimsuite.planning import numerics
+from claimsuite.planning import format1, versions
+from claimsuite.planning.experiment import resolve
 from claimsuite.planning.options import Options
+from claimsuite.planning.problems import Library
+from claimsuite.study.preview.budget import Stock
+from claimsuite.study.preview.needs import Need
 from claimsuite.study.schedule import Study
 
 HERE = Path(__file__).parent
@@ -27,23 +31,13 @@ def released(tmp_path):
     return Cache(tmp_path / "released")
 
 
-@pytest.mark.parametrize("name", ["SAMPLING", "GRADING", "TRAINING", "MATCHING"])
-def test_the_shipped_code_is_vouched_for(name):
-    code = getattr(numerics, name)
-    found = source_fingerprint(*code.modules)
-    assert found == code.source, (
-        f"The code of {name} was edited, so every user would lose its results. In planning/numerics.py, set "
-        f'source="{found}". Set `results` to that too only if the edit changes results by more than rounding.'
-    )
-
-
 def test_a_released_cache_is_whole_and_gives_its_verdict_with_no_new_work(released):
     stored = released.stored()
     assert {kind for kind, _ in stored} >= {"run", "samples", "grades"}
     assert not any(released.verify(*entry) for entry in stored)
     finding, trained = judged(released)
     assert trained == 0
-    assert released.stored() == stored
+    assert {kind for kind, _ in set(released.stored()) ^ set(stored)} <= {"overlap"}
     assert finding.verdict.interval == pytest.approx((-8.1987, 6.1154), abs=1e-4)
 
 
@@ -81,4 +75,26 @@ RELEASED_METHODS = {
 
 @pytest.mark.parametrize(("name", "key"), RELEASED_METHODS.items())
 def test_a_built_in_method_keeps_its_released_key(name, key):
-    assert fingerprint(getattr(algorithms, name)(), numerics.SAME_RESULTS) == key
+    assert format1._fingerprint(getattr(algorithms, name)()) == key
+
+
+def planned(cache, **settings):
+    """What the plan says of GRPO's first run, and its spec."""
+    claim, options = load_claims(HERE / "stored_claim.py")["claim"], Options(device="cpu", set=settings)
+    work = resolve(claim, options, Library(cache)).arms["grpo"].work(0)
+    return Stock(cache).state(Need("grpo", work)), work.run
+
+
+def test_the_plan_says_why_a_released_run_is_not_used(released, monkeypatch):
+    assert planned(released)[0] == "cached"
+    assert planned(released, **{"train.lr": 0.5})[0].endswith("nearest cached run in lr")
+    own = {"train.reward": lambda completion, gold: 1}
+    assert planned(released, **own)[0].endswith("but what your own code read was not recorded then")
+    monkeypatch.setitem(versions.STAGES, "training", 2)
+    assert planned(released)[0].endswith("but the code that made it has changed")
+
+
+def test_a_released_checkpoint_is_resumed(released):
+    _, run = planned(released)
+    released.checkpoints(run.format1_key).save(lambda folder: (folder / "state").write_text("saved"))
+    assert (run.checkpoints(released).resume() / "state").read_text() == "saved"

@@ -21,7 +21,7 @@ def job(gpus, memory_gb=None):
 
 
 def visible(worker):
-    return worker._environment["CUDA_VISIBLE_DEVICES"]
+    return worker._own["CUDA_VISIBLE_DEVICES"]
 
 
 def test_a_sharded_job_has_its_gpus_to_itself_and_waits_for_them(machine):

@@ -19,7 +19,7 @@ EVENTS = []
 
 
 def noting(completion, gold, truncated):
-    EVENTS.append((completion, gold))
+    graders.EVENTS.append((completion, gold))  # A stage gets its own copy of this module's globals.
     return graders.grade(completion, gold, truncated=truncated)
 
 
@@ -35,6 +35,7 @@ def graded_early():
 @pytest.fixture(autouse=True)
 def slots(monkeypatch):
     launch = Engine.launch
+    monkeypatch.setattr(graders, "EVENTS", EVENTS, raising=False)
     monkeypatch.setattr(ops, "backend_for", lambda _: "torch")
     monkeypatch.setattr(runtime, "_warm", {})
     monkeypatch.setattr(Engine, "launch", lambda *given: (EVENTS.append("burst"), launch(*given))[1])

@@ -1,7 +1,6 @@
 """What is trained again and what is not, from claim files to verdicts."""
 
 import sys
-from functools import cache
 from pathlib import Path
 
 import pytest
@@ -9,6 +8,7 @@ import pytest
 from claimsuite.cli import main
 from claimsuite.declare.discovery import load_claims
 from claimsuite.execution import Pool
+from claimsuite.planning import versions
 from claimsuite.planning.options import Options
 from claimsuite.study.schedule import Study
 from claimsuite.study.trial import Finding
@@ -91,22 +91,12 @@ def test_an_edit_retrains_just_what_depends_on_it(mine, trained):
     assert after("pay.json", "2", "1") == []
 
 
-def test_a_change_to_our_own_numerics_retrains_everything(trained, monkeypatch):
-    from claimsuite.cache import sources
-    from claimsuite.planning import numerics
-
-    def with_edit(line):
-        def read(module, file):
-            return sources.Source(module, file, Path(file).read_text() + line * file.endswith("update.py"))
-
-        with monkeypatch.context() as patch:
-            patch.setattr(sources, "read", lambda module, file, fresh=True: read(module, file))
-            patch.setattr(numerics, "_source_fingerprint", cache(sources.source_fingerprint))
-            return trained()
-
+def test_a_new_version_of_the_training_retrains_everything(trained, monkeypatch):
     trained()
-    assert with_edit("# A remark.\n") == []
-    assert with_edit("EPSILON = 1e-7\n") == ["Damped 0", "RLOO 0"]
+    monkeypatch.setitem(versions.STAGES, "neighbours", 2)
+    assert trained() == []
+    monkeypatch.setitem(versions.STAGES, "training", 2)
+    assert trained() == ["Damped 0", "RLOO 0"]
 
 
 def test_a_damaged_run_is_rebuilt_and_scores_outlive_dropped_weights(mine, trained):

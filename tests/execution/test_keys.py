@@ -23,6 +23,7 @@ from claimsuite import (
     Untrained,
 )
 from claimsuite.cache import Cache, fingerprint
+from claimsuite.errors import DeclarationError
 from claimsuite.planning.experiment import resolve
 from claimsuite.planning.options import Options
 from claimsuite.planning.problems import Library
@@ -42,7 +43,7 @@ TRAINS = {
     "model.gpus": st.integers(1, 8),
     "train.steps": st.integers(1, 1000),
     "train.prompts": st.integers(4, 64),
-    "train.group_size": st.integers(2, 64),
+    "train.group_size": st.integers(8, 64),
     "train.updates": st.integers(1, 16),
     "train.lr": rates,
     "train.schedule": st.sampled_from(["constant", "cosine"]),
@@ -79,11 +80,11 @@ BY_CONTENT = {"model.id", "model.revision", "train.data", "train.clean"}
 def keys(tmp_path_factory):
     library = Library(Cache(tmp_path_factory.mktemp("cache")))
 
-    def keys(changes, seed=0, **options):
+    def keys(changes, seed=0, method=algorithms.XRPO(), **options):  # noqa: B008
         """Those of a run and of its grades."""
         claim = Claim(
             "A claim",
-            arms={"a": algorithms.GRPO(), "b": Untrained()},
+            arms={"a": method, "b": Untrained()},
             seeds=range(3),
             metric=PassAt(1),
             criterion=Beats("a", "b", points=1),
@@ -91,6 +92,7 @@ def keys(tmp_path_factory):
         )
         options = Options(**{"device": "cpu", **options}, set=changes)
         work = resolve(claim, options, library).arms["a"].work(seed)
+        keys.format1 = work.run.format1_key
         return work.run.key, work.grades[0].key
 
     return keys
@@ -118,14 +120,45 @@ def test_the_seed_device_and_sampler_count_and_the_way_jobs_are_run_does_not(key
     assert keys({}, workers=3, time_budget=5, checkpoint_seconds=1, seeds=9, force=True) == keys({})
 
 
-def test_only_runs_whose_updates_were_rounded_away_lose_their_keys(keys):
-    # The keys that the first release gave.
-    assert keys({"model.lora_rank": 4})[0] == "449dc7f44447c44608271c2e4aa0ce6a"
-    assert keys({"model.precision": "bfloat16"}, device="cuda")[0] == "9085e091a50acfa64f863620c6b7d667"
-    assert keys({"model.precision": "bfloat16"})[0] != "026a3ffafe93312624ea32291c9fedb0"
-    assert (
-        keys({"model.lora_rank": 4, "model.precision": "bfloat16"})[0] != "cce5162e27df0a807b35fffa9b21985e"
-    )
+def test_only_runs_whose_updates_were_rounded_away_lose_their_released_keys(keys):
+    def released(changes, **options):
+        keys(changes, method=algorithms.GRPO(), **options)
+        return keys.format1
+
+    assert released({"model.lora_rank": 4}) == "449dc7f44447c44608271c2e4aa0ce6a"
+    assert released({"model.precision": "bfloat16"}, device="cuda") == "9085e091a50acfa64f863620c6b7d667"
+    assert released({"model.precision": "bfloat16"}) is None
+
+
+def test_settings_count_by_value(keys):
+    whole = {"train.temperature": 1, "test.temperature": 1, "train.reward": Reward(correct=2)}
+    real = {"train.temperature": 1.0, "test.temperature": 1.0, "train.reward": Reward(correct=2.0)}
+    assert keys(whole, method=algorithms.GRPO(beta=0)) == keys(real, method=algorithms.GRPO(beta=0.0))
+
+
+def test_a_setting_that_an_arm_does_not_use_is_not_in_its_key(keys):
+    for method in (algorithms.GRPO(), algorithms.IGRPO(), algorithms.XRPO(seeding=False)):
+        assert keys({"embedder": "other/model"}, method=method) == keys({}, method=method)
+    grpo = algorithms.GRPO()
+    assert keys({"train.max_prompt_tokens": 77}, method=grpo) == keys({}, method=grpo)
+    assert keys({"test.temperature": 0, "test.top_p": 0.5, "test.top_k": 3}) == keys({"test.temperature": 0})
+
+
+@pytest.mark.parametrize("own", [False, True])
+def test_an_embedder_in_a_folder_counts_by_its_weights(keys, tmp_path, own):
+    def key(weights):
+        (tmp_path / "model.safetensors").write_text(weights)
+        if own:
+            return keys({}, method=algorithms.XRPO(embedder=str(tmp_path)))
+        return keys({"embedder": str(tmp_path)})
+
+    assert key("a") == key("a") != key("b")
+
+
+def test_a_misspelt_name_among_the_rates_gets_the_nearest(keys):
+    with pytest.raises(DeclarationError, match=r"Unknown method 'XPRO'\. Did you mean 'XRPO'"):
+        keys({"train.lr": {"GRPO": 1e-4, "XPRO": 3e-5}})
+    assert keys({"train.lr": {"GRPO": 1e-4, "DAPO": 3e-5}}) == keys({"train.lr": 1e-4})
 
 
 @pytest.mark.parametrize(

@@ -182,7 +182,7 @@ def test_a_question_that_the_model_cannot_read_is_refused(
     scale = (
         brief.with_training(data=file, validation=2) if part == "train" else brief.with_evaluation(data=file)
     )
-    error = str(judge(declare(ARMS, scale), force=True))
+    error = str(judge(declare(ARMS, scale, seeds=[0]), force=True))
     assert "rows.jsonl, row 2" in error
     assert cause in error
     assert judge.trained == 0

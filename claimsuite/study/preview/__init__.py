@@ -20,7 +20,7 @@ class Preview:
 
 
 def preview(claims: Mapping[str, Claim], study: Study) -> Preview:
-    library, stock = PatientLibrary(study.cache), Stock(study.cache)
+    library, stock = PatientLibrary(study.cache, helper=study.library.helper), Stock(study.cache)
     outlooks = {name: needs_of(claim, study.options, library) for name, claim in claims.items()}
     planned = [outlook for outlook in outlooks.values() if isinstance(outlook, Needs)]
     timings = measure([work for needs in planned for work in needs.works if stock.is_missing(work)], study)

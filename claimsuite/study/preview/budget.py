@@ -6,14 +6,16 @@ from itertools import zip_longest
 
 from attrs import define, field, frozen
 
-from claimsuite.cache import Cache, Entry
+from claimsuite.cache import Cache, Entry, reads
+from claimsuite.planning import format1
 from claimsuite.planning.experiment import Work
-from claimsuite.planning.specs import GradeSpec, RunSpec, SampleSpec
+from claimsuite.planning.specs import GradeSpec, RunSpec, SampleSpec, Spec
 from claimsuite.study.preview.needs import Need, Needs, is_stand_in
 from claimsuite.study.preview.timing import Timings
 from claimsuite.study.schedule import Study
 from claimsuite.training.log import RunLog
 
+_MOST_NAMED = 3
 ENTRY_BYTES = 4096
 """An entry's manifest and the frame of its table."""
 GRADE_BYTES = 2
@@ -36,13 +38,14 @@ class Stock:
     """The cache as it was when the plan began."""
 
     def __init__(self, cache: Cache) -> None:
-        self._cache = cache
-        self._listed = _Listed(cache.root, tuple(cache.entries("run")))
+        self._cache, runs = cache, list(cache.entries("run"))
+        self._listed = _Listed(cache.root, tuple(run for run in runs if run.provenance["format"] > 1))
+        self._format1 = _Listed(cache.root, tuple(run for run in runs if run.provenance["format"] == 1))
         self._entries: dict[str, Entry | None] = {}
 
-    def get(self, spec: RunSpec | SampleSpec | GradeSpec) -> Entry | None:
+    def get(self, spec: Spec) -> Entry | None:
         if spec.key not in self._entries:
-            self._entries[spec.key] = self._cache.get(spec.kind, spec.key)
+            self._entries[spec.key] = spec.stored(self._cache)
         return self._entries[spec.key]
 
     def diverged(self, work: Work) -> bool:
@@ -61,7 +64,7 @@ class Stock:
         return entry is None or not (entry.has_weights or all(self.get(spec.samples) for spec in work.grades))
 
     def steps_done(self, run: RunSpec) -> int:
-        latest = self._cache.checkpoints(run.key).latest()
+        latest = run.checkpoints(self._cache).latest()
         return len(RunLog.load(latest).steps) - 1 if latest else 0
 
     def state(self, need: Need) -> str:
@@ -72,16 +75,35 @@ class Stock:
             return "to train, at the rate that tuning picks"
         if self.diverged(work):
             return "cached (it diverged)"
+        if not self.is_missing(work):
+            return "cached"
         if not self.must_train(work):
-            return "cached; to evaluate" if self.is_missing(work) else "cached"
+            changed = next(filter(None, map(self._changed, work.grades)), None)
+            return f"cached; to evaluate: {changed}" if changed else "cached; to evaluate"
         if self.get(run):
             return "to train again: its weights were pruned, and new samples need them"
         if done := self.steps_done(run):
             return f"to resume from step {done}"
-        differing = self._listed.nearest(run.kind, run.label, run.inputs)
-        if not differing:
-            return "to train: never run"
-        return f"to train: differs from the nearest cached run in {', '.join(differing)}"
+        return f"to train: {self._changed(run) or self._difference(run)}"
+
+    def _changed(self, spec: Spec) -> str | None:
+        """Name what has changed since the nearest entry with this key was made."""
+        variants = self._cache.variants(spec.kind, spec.key) if spec.records_reads else ()
+        names = min(
+            (list(dict.fromkeys(reads.changed(each.reads))) for each in variants), key=len, default=[]
+        )
+        shown = ", ".join(names[:_MOST_NAMED]) + f" and {len(names) - _MOST_NAMED} more" * (
+            len(names) > _MOST_NAMED
+        )
+        return f"{shown} changed" if names else None
+
+    def _difference(self, run: RunSpec) -> str:
+        current = self._listed.nearest(run.kind, run.label, run.inputs)
+        earlier = self._format1.nearest(run.kind, run.label, format1.inputs(run))
+        if earlier is not None and (doubt := format1.doubt(run)) and current is None:
+            return f"an earlier release stored such a run, but {doubt}"
+        differing = min(filter(None, (current, earlier)), key=len, default=None)
+        return f"differs from the nearest cached run in {', '.join(differing)}" if differing else "never run"
 
 
 @define

@@ -11,13 +11,14 @@ import numpy as np
 import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
-from attrs import define, evolve, field, frozen
+from attrs import define, evolve, field, fields, frozen, has
 
 from claimsuite.cache import Cache, fingerprint
 from claimsuite.execution import Failure, Unfinished, default_device
 from claimsuite.planning.experiment import Work
 from claimsuite.planning.problems import first
 from claimsuite.planning.specs import Engine, RunSpec, SampleSpec
+from claimsuite.planning.weights import TFIDF
 from claimsuite.scoring.grading import Marker, grade_table
 from claimsuite.scoring.sampling import draw
 from claimsuite.study.preview.needs import is_stand_in
@@ -82,8 +83,18 @@ class Timings:
 
 def _run_shape(work: Work) -> Hashable:
     """What decides the time of a step."""
-    inputs = work.run.inputs if work.run else {}
-    return tuple(value for name, value in inputs.items() if name not in ("seed", "lr", "steps"))
+    if work.run is None:
+        return ()
+    free = ("seed", "lr", "steps", "schedule", "warmup", "weight_decay", "max_grad_norm", "method", "reward")
+    others = (value for name, value in work.run.inputs.items() if name not in free)
+    return _outline(work.run.method), _outline(work.run.training.reward), *others
+
+
+def _outline(setting: Any) -> Hashable:
+    """A coefficient such as `beta` costs the same at every value but 0."""
+    if has(type(setting)):
+        return type(setting), *(_outline(getattr(setting, each.name)) for each in fields(type(setting)))
+    return setting != 0 if isinstance(setting, float) else fingerprint(setting)
 
 
 def _sample_shape(work: Work) -> Hashable:
@@ -108,7 +119,7 @@ def measure(works: Sequence[Work], study: Study) -> Timings:
         shape: evolve(study.job(f"plan-{index}", [work], study.cache), function=trial, args=(work,), cost=1.0)
         for index, (shape, (trial, work)) in enumerate(trials.items())
     }
-    outcomes = study.pool.run(jobs.values())
+    outcomes = study.pool.run(jobs.values(), study.on_progress)
     for shape, job in jobs.items():
         outcome = outcomes[job.id]
         if isinstance(outcome, Failure):
@@ -123,7 +134,7 @@ def measure(works: Sequence[Work], study: Study) -> Timings:
 
 
 def _is_kept(spec: RunSpec, cache: Cache) -> bool:
-    entry = cache.get(spec.kind, spec.key)
+    entry = spec.stored(cache)
     return entry is not None and entry.has_weights
 
 
@@ -195,7 +206,6 @@ def _time_run(work: Work) -> RunTiming | str:
 
 def _start(spec: RunSpec, scratch: Path) -> Any:
     from claimsuite.training.loop import start
-    from claimsuite.training.retrieval import TFIDF
 
     run: Any = start(spec, Cache(scratch))
     search = run.trainer.neighbours

@@ -1,0 +1,11 @@
+"""claimsuite's own code, as cache keys know it. The methods' versions are in algorithms/versions.json.
+
+Raise a number when a change moves results by more than rounding, since that retrains every user's runs.
+tests/cache/test_known_outputs.py fails when results have moved and the number has not.
+"""
+
+STAGES = {"sampling": 1, "grading": 1, "training": 1, "overlap": 1, "neighbours": 1}
+
+
+def of(*stages: str) -> dict[str, str]:
+    return {f"claimsuite's {stage}": str(STAGES[stage]) for stage in stages}

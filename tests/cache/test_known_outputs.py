@@ -1,0 +1,146 @@
+"""Cache keys know our code by version numbers. These fail when results move and the number has not.
+
+With CLAIMSUITE_RECORD=1 they store the outputs of each new version, and the hash of each method's source.
+They never replace the outputs of a version that is stored.
+"""
+
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import algorithms
+from claimsuite import FormatReward, RandomReward, Reward
+from claimsuite.cache import Cache
+from claimsuite.cache.fingerprints import METHOD_VERSIONS, method_source, method_versions
+from claimsuite.data import Dataset, ProblemSet, load, overlap
+from claimsuite.planning.specs import SampleSpec
+from claimsuite.planning.versions import STAGES
+from claimsuite.scoring.grading import Marker, grade_table
+from claimsuite.scoring.sampling import draw
+from claimsuite.tasks import Calculation, Countdown, Maths, MultipleChoice
+from claimsuite.training.retrieval import neighbours
+
+KNOWN = Path(__file__).with_name("known_outputs.json")
+RECORD = os.environ.get("CLAIMSUITE_RECORD") == "1"
+METHODS = [
+    name
+    for name in algorithms.__all__
+    if isinstance(kind := getattr(algorithms, name), type) and algorithms.Method in kind.__mro__[1:]
+]
+COMPLETIONS = [
+    *(r"\boxed{6}", r"\boxed{6.0}", r"\boxed{\frac{12}{2}}", r"\boxed{5} or \boxed{6}", r"\boxed{7}"),
+    *(r"\boxed{6 \text{ cm}}", r"\boxed{x = 6}", r"\boxed{\sqrt{36}}", r"<think>\boxed{6}", r"\boxed{6"),
+    *("6", "2 * 3", "2 * 3 = 7", "1 + 2 + 3\nand so", "<answer>3 * 2</answer>", "6 / 0", ""),
+    *("B", "(B) six", "A or B", "The answer is six.", "not B"),
+]
+ROWS = {
+    Maths(): {"question": "What is 2 * 3?", "answer": "6"},
+    Calculation(): {"question": "What is twice 3?", "answer": "6"},
+    MultipleChoice(): {"question": "Twice 3?", "choices": ["five", "six"], "answer": "B"},
+    Countdown(): {"numbers": [2, 3], "target": 6},
+}
+
+
+def write(file, content):
+    lines = (f" {json.dumps(name)}: {json.dumps(value)}" for name, value in sorted(content.items()))
+    file.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+def check(name, version, outputs):
+    known, label = json.loads(KNOWN.read_text()), f"{name}, version {version}"
+    if RECORD and label not in known:
+        write(KNOWN, known := known | {label: outputs})
+    assert label in known, f"Record the outputs of {label}: CLAIMSUITE_RECORD=1 pytest {__file__}"
+    # Figures have a tolerance, for another CPU's rounding.
+    expected = pytest.approx(known[label], rel=2e-3, abs=1e-5) if isinstance(outputs, dict) else known[label]
+    assert outputs == expected, f"The results of {name} have moved. If that is meant, raise its version."
+
+
+def trained(run):
+    """Give what two steps logged, and how far they moved the weights."""
+    before = {name: weight.detach().clone() for name, weight in run.weights().items()}
+    run.advance()
+    run.advance()
+    run.validate()
+    moved = sum(
+        float((weight.detach() - before[name]).square().sum()) for name, weight in run.weights().items()
+    )
+    # Those left out count ratios past a threshold so small that rounding moves a few.
+    totals = {name: value for name, value in run.log.totals().items() if "off_policy" not in name}
+    figures = totals | {"distance": moved**0.5, "curve": np.mean(run.log.curve[0].accuracy_Q)}
+    return {name: float(f"{value:.6g}") for name, value in figures.items()}
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_a_method_gives_the_outputs_of_its_version(start_run, name):
+    kind, shipped = getattr(algorithms, name), json.loads(METHOD_VERSIONS.read_text())
+    version = shipped.get(name, {"version": 1})["version"]
+    check(name, version, trained(start_run(kind())))
+    if RECORD:
+        write(METHOD_VERSIONS, shipped | {name: {"version": version, "source": method_source(kind)}})
+        method_versions.cache_clear()
+    assert method_versions()[name]["source"] == method_source(kind), (
+        f"{name} was edited, so would count as a local experiment. Run CLAIMSUITE_RECORD=1 pytest {__file__}"
+    )
+
+
+def test_training_gives_the_outputs_of_its_version(start_run, brief):
+    scales = {
+        "schedule": brief.with_training(schedule="constant", warmup=0.5, weight_decay=0.5, temperature=0.7),
+        "payments": brief.with_training(
+            reward=Reward(correct=2, wrong=0.1, per_token=-0.01), max_grad_norm=0.1
+        ),
+        "random": brief.with_training(reward=RandomReward()),
+        "format": brief.with_training(reward=FormatReward(), temperature=2),
+        "LoRA": brief.with_model(lora_rank=4),
+    }
+    runs = {label: trained(start_run(algorithms.GRPO(), scale)) for label, scale in scales.items()}
+    outputs = {f"{label}: {name}": value for label, run in runs.items() for name, value in run.items()}
+    check("training", STAGES["training"], outputs)
+
+
+def test_sampling_gives_the_outputs_of_its_version(start_run):
+    run = start_run(algorithms.GRPO())
+    spec, outputs = run.spec, []
+    for temperature, top_p, top_k, tokens in [
+        (0, 1, None, 48),
+        (1.5, 1, None, 48),
+        (2, 0.8, None, 9),
+        (3, 1, 2, 48),
+    ]:
+        sampling = (2, temperature, top_p, tokens, 0, top_k)
+        table = draw(
+            run.runtime, SampleSpec(spec.engine, None, spec.curve_problems, spec.instruction, *sampling)
+        )
+        outputs += [f"{row['length']} {row['truncated']} {row['completion']}" for row in table.to_pylist()]
+    check("sampling", STAGES["sampling"], outputs)
+
+
+def test_grading_gives_the_outputs_of_its_version(jsonl):
+    count, outputs = len(COMPLETIONS), []
+    columns = {"question": [0] * count, "length": [1] * count, "truncated": [False] * count}
+    for task, grader in [*((task, "symbolic") for task in ROWS), (Maths(), "strict")]:
+        marker = Marker(grader, load(Dataset(jsonl([ROWS[task]]), task=task)))
+        graded = grade_table(pa.table({"completion": COMPLETIONS, **columns}), marker, votes=True)
+        outputs += [f"{row['status']} {row['answer']} {row['vote']}" for row in graded.to_pylist()]
+    check("grading", STAGES["grading"], outputs)
+
+
+def test_the_searches_give_the_outputs_of_their_versions(tmp_path):
+    story = "Tom has {} red apples and gives {} of them to his sister Ann. How many apples does he have left?"
+    asked = [story.format(9, 4), story.format(8, 4), "What is 12 + 30?", "Solve 3x = 12 for x."]
+    again = [
+        asked[0].upper(),
+        asked[1].replace("have left", "still have"),
+        " What is  12 + 30?",
+        "What is 7?",
+    ]
+    train, test = (ProblemSet("set", tuple(texts), ("5", "4", "42", "4")) for texts in (asked, again))
+    matches = [f"{each.train_index} {each.test_index} {each.kind}" for each in overlap(train, test)]
+    check("overlap", STAGES["overlap"], matches)
+    nearest_NK = neighbours(train, 2, "tfidf", "cpu", Cache(tmp_path))
+    check("neighbours", STAGES["neighbours"], nearest_NK.ravel().tolist())
