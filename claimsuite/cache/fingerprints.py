@@ -218,9 +218,9 @@ class _Walk:
 
     def name(self, code: FunctionType | type, whose: Owner) -> str:
         self.foreign |= whose in (Owner.USER, Owner.LIBRARY)
-        if whose is Owner.LIBRARY and not hasattr(code, "__wrapped__"):
-            return f"{code.__module__}.{code.__qualname__}"
-        return code.__name__
+        # attrs rewrites a function's `__module__`. A built-in method's hash must outlive a library's moves.
+        module = getattr(code, "__globals__", {}).get("__name__", code.__module__)
+        return f"{module}.{code.__name__}" if whose is Owner.LIBRARY and self.versioned else code.__name__
 
     def function(self, function: FunctionType) -> object:
         whose = members.owner_of(function)
@@ -229,8 +229,8 @@ class _Walk:
             if hasattr(function, "registry") and hasattr(function, "dispatch"):  # functools.singledispatch
                 return self.visit(function.registry, None)
             # A wrapper's closure holds the user's function and the decorator's arguments.
-            declared = self.visit(_own(function).get("_depends_on"), None)
-            return name, function.__code__.co_qualname, self.named(held), declared
+            held["declared"] = _own(function).get("_depends_on")
+            return name, self.versioned and (function.__code__.co_qualname, self.named(held))
         code = code_of(function)
         if function not in self.followed:
             self.followed.add(function)
