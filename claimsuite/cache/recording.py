@@ -27,7 +27,7 @@ _inside = threading.local()
 _through_libraries: dict[str, reads.Reads] = {}
 """A library may remember a file and not open it again, so later runs of the same code start from these."""
 # An audit hook cannot be removed, so a process gets one.
-_listen = cache(lambda: sys.addaudithook(lambda event, args: event in _AUDITED and _hear(event, args)))
+_listen = cache(lambda: sys.addaudithook(lambda it, args: _hear(it, args) if it in _AUDITED else None))
 active: "Recording | None" = None
 
 
