@@ -1,38 +1,30 @@
 """What recording a reward's reads adds to a run at the tiny scale. See docs/performance.md.
 
-The reward opens a file and reads a variable in every call. Recorded and unrecorded runs take turns.
+The reward opens a file and reads a variable in every call. A recorded and an unrecorded run share one core at
+the same time, since a machine's speed drifts by more than the difference between them. That needs Linux.
 """
 
 import os
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
-
-from threadpoolctl import threadpool_limits
 
 from algorithms import GRPO
 from claimsuite import TINY, AtLeast, Claim, PassAt
 from claimsuite.cache import Cache
-from claimsuite.planning.experiment import Work, resolve
+from claimsuite.planning.experiment import resolve
 from claimsuite.planning.options import Options
 from claimsuite.planning.problems import Library
 from claimsuite.planning.specs import RunSpec
 from claimsuite.scoring.work import Worker
 
-PAIRS = 3
+PAIRS = 5
 
 
-def seconds(work: Work, folder: Path, *, recorded: bool) -> float:
-    RunSpec.is_foreign = recorded  # type: ignore[assignment]
-    began = time.process_time()
-    Worker(Cache(tempfile.mkdtemp(dir=folder)), checkpoint_seconds=300).perform([work])
-    return time.process_time() - began
-
-
-def main() -> None:
-    os.environ["OMP_NUM_THREADS"] = "1"
-    threadpool_limits(1)
+def seconds(recorded: bool) -> float:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "weight").write_text("1")
@@ -49,9 +41,27 @@ def main() -> None:
             criterion=AtLeast("grpo", points=1),
             scales={"tiny": TINY.with_training(reward=reward)},
         )
-        work = resolve(claim, Options(device="cpu"), Library(Cache(folder / "plan"))).arms["grpo"].work(0)
-        seconds(work, folder, recorded=False)  # which imports and compiles
-        pairs = [[seconds(work, folder, recorded=on) for on in (False, True)] for _ in range(PAIRS)]
+        cache = Cache(folder / "cache")
+        work = resolve(claim, Options(device="cpu"), Library(cache)).arms["grpo"].work(0)
+        RunSpec.is_foreign = recorded  # type: ignore[assignment]
+        began = time.process_time()
+        Worker(cache, checkpoint_seconds=300).perform([work])
+        return time.process_time() - began
+
+
+def main() -> None:
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    # Each side has a process to itself, because the audit hook stays once it is added.
+    with (
+        ProcessPoolExecutor(1, get_context("spawn")) as plain,
+        ProcessPoolExecutor(1, get_context("spawn")) as recorded,
+    ):
+        pairs = []
+        for _ in range(1 + PAIRS):
+            off, on = plain.submit(seconds, False), recorded.submit(seconds, True)
+            pairs.append((off.result(), on.result()))
+    del pairs[0]  # which imports and compiles
     print("CPU seconds, unrecorded and recorded:", *(f"{off:.2f} {on:.2f};" for off, on in pairs))
     print(f"Recording adds {median(on / off - 1 for off, on in pairs):.1%}.")
 
