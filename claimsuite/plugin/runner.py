@@ -120,8 +120,9 @@ class Runner:
                 f"{headline}: {', '.join(dict.fromkeys(reason['check'] for reason in claim['reasons']))}"
             )
         if verdict == Outcome.NOT_REPRODUCED:
-            if recorded == verdict or self._flags.claim_record:
-                pytest.xfail(f"{headline}, as on record")
+            if (recorded == verdict or self._flags.claim_record) and not self._flags.runxfail:
+                # `pytest.xfail` would have pytest render a traceback of its own code, which is slow.
+                raise pytest.xfail.Exception(f"{headline}, as on record", pytrace=False)
             pytest.fail(
                 f"{headline}: {statement}\n--claim-record makes this an expected failure.", pytrace=False
             )

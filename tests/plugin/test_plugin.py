@@ -61,6 +61,7 @@ def test_strict_asks_for_the_record_and_without_one_for_reproduced(three, projec
     three("claims/", "--claim-record", "-k", "fails or thin")
     three("claims/", "--claim-record", "-k", "holds")
     three("claims/", "--claim-strict").assert_outcomes(passed=1, xfailed=1, skipped=1)
+    three("claims/", "--runxfail").assert_outcomes(passed=1, failed=1, skipped=1)
     three("claims/", "--claim-seeds", "4").assert_outcomes(passed=2, failed=1)
     project(fails="claim = gain(8)")("claims/", "--claim-strict").assert_outcomes(
         passed=1, failed=1, skipped=1
