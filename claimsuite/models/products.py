@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 import torch
+from llvmlite.binding import get_host_cpu_name
 from torch import Tensor
 from torch.nn import functional
 
 LARGE = 2**17
-"""The number of weights from which numpy's BLAS repays the cost of leaving torch.
-
-torch's x86 builds multiply with MKL, which leaves part of an AMD core unused. numpy's OpenBLAS does not.
-"""
+"""The number of weights from which numpy's BLAS repays the cost of leaving torch."""
+ON_AMD = get_host_cpu_name().startswith("znver")
+"""torch's MKL leaves part of an AMD core unused, and numpy's OpenBLAS does not. On Intel, MKL is faster."""
 LIKELY_TOKENS = 32
 
 
@@ -45,7 +45,7 @@ def logits(states_NH: Tensor, head_VH: Tensor) -> Tensor:
 
 
 def _suits_numpy(weight: Tensor) -> bool:
-    return weight.is_cpu and weight.dtype == torch.float32 and weight.numel() >= LARGE
+    return ON_AMD and weight.is_cpu and weight.dtype == torch.float32 and weight.numel() >= LARGE
 
 
 @np.errstate(all="ignore")  # a diverged model shows in its log-probs

@@ -82,7 +82,8 @@ def test_a_cpus_likely_logits_are_not_rounded():
     assert ((states @ head.T).float().softmax(1) - exact.softmax(1)).abs().max() > 1e-3
 
 
-def test_numpys_products_give_torchs_values_and_gradients():
+def test_numpys_products_give_torchs_values_and_gradients(monkeypatch):
+    monkeypatch.setattr("claimsuite.models.products.ON_AMD", True)
     torch.manual_seed(0)
     inputs = [
         torch.randn(shape, requires_grad=True) for shape in ((7, 256), (LARGE // 256, 256), LARGE // 256)
