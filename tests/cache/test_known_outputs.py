@@ -26,11 +26,21 @@ from claimsuite.training.retrieval import neighbours
 
 KNOWN = Path(__file__).with_name("known_outputs.json")
 RECORD = os.environ.get("CLAIMSUITE_RECORD") == "1"
+# Another CPU's rounding now and then changes a sampled token, and so everything after it. That moves one
+# seed, whereas a change of code moves both.
+SEEDS = (0, 1)
 METHODS = [
     name
     for name in algorithms.__all__
     if isinstance(kind := getattr(algorithms, name), type) and algorithms.Method in kind.__mro__[1:]
 ]
+SETTINGS = {
+    "a schedule": ({"schedule": "constant", "warmup": 0.5, "weight_decay": 0.5, "temperature": 0.7}, {}),
+    "payments": ({"reward": Reward(correct=2, wrong=0.1, per_token=-0.01), "max_grad_norm": 0.1}, {}),
+    "random rewards": ({"reward": RandomReward()}, {}),
+    "format rewards": ({"reward": FormatReward(), "temperature": 2}, {}),
+    "LoRA": ({}, {"lora_rank": 4}),
+}
 COMPLETIONS = [
     *(r"\boxed{6}", r"\boxed{6.0}", r"\boxed{\frac{12}{2}}", r"\boxed{5} or \boxed{6}", r"\boxed{7}"),
     *(r"\boxed{6 \text{ cm}}", r"\boxed{x = 6}", r"\boxed{\sqrt{36}}", r"<think>\boxed{6}", r"\boxed{6"),
@@ -50,13 +60,17 @@ def write(file, content):
     file.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
-def check(name, version, outputs):
+def check(name, version, attempts):
+    """Pass at the first attempt that gives its stored outputs."""
     known, label = json.loads(KNOWN.read_text()), f"{name}, version {version}"
     if RECORD and label not in known:
-        write(KNOWN, known := known | {label: outputs})
+        write(KNOWN, known := known | {label: (attempts := list(attempts))})
     assert label in known, f"Record the outputs of {label}: CLAIMSUITE_RECORD=1 pytest {__file__}"
-    # Figures have a tolerance, for another CPU's rounding.
-    expected = pytest.approx(known[label], rel=2e-3, abs=1e-5) if isinstance(outputs, dict) else known[label]
+    for outputs, stored in zip(attempts, known[label], strict=True):
+        # Figures have a tolerance, for another CPU's rounding.
+        expected = pytest.approx(stored, rel=2e-3, abs=1e-5) if isinstance(outputs, dict) else stored
+        if outputs == expected:
+            break
     assert outputs == expected, f"The results of {name} have moved. If that is meant, raise its version."
 
 
@@ -69,8 +83,12 @@ def trained(run):
     moved = sum(
         float((weight.detach() - before[name]).square().sum()) for name, weight in run.weights().items()
     )
-    # Those left out count ratios past a threshold so small that rounding moves a few.
-    totals = {name: value for name, value in run.log.totals().items() if "off_policy" not in name}
+    # Those left out count ratios or margins past a threshold so small that rounding moves a few.
+    totals = {
+        name: value
+        for name, value in run.log.totals().items()
+        if "off_policy" not in name and name != "pair_accuracy"
+    }
     figures = totals | {"distance": moved**0.5, "curve": np.mean(run.log.curve[0].accuracy_Q)}
     return {name: float(f"{value:.6g}") for name, value in figures.items()}
 
@@ -79,7 +97,7 @@ def trained(run):
 def test_a_method_gives_the_outputs_of_its_version(start_run, name):
     kind, shipped = getattr(algorithms, name), json.loads(METHOD_VERSIONS.read_text())
     version = shipped.get(name, {"version": 1})["version"]
-    check(name, version, trained(start_run(kind())))
+    check(name, version, (trained(start_run(kind(), seed=seed)) for seed in SEEDS))
     if RECORD:
         write(METHOD_VERSIONS, shipped | {name: {"version": version, "source": method_source(kind)}})
         method_versions.cache_clear()
@@ -88,23 +106,16 @@ def test_a_method_gives_the_outputs_of_its_version(start_run, name):
     )
 
 
-def test_training_gives_the_outputs_of_its_version(start_run, brief):
-    scales = {
-        "schedule": brief.with_training(schedule="constant", warmup=0.5, weight_decay=0.5, temperature=0.7),
-        "payments": brief.with_training(
-            reward=Reward(correct=2, wrong=0.1, per_token=-0.01), max_grad_norm=0.1
-        ),
-        "random": brief.with_training(reward=RandomReward()),
-        "format": brief.with_training(reward=FormatReward(), temperature=2),
-        "LoRA": brief.with_model(lora_rank=4),
-    }
-    runs = {label: trained(start_run(algorithms.GRPO(), scale)) for label, scale in scales.items()}
-    outputs = {f"{label}: {name}": value for label, run in runs.items() for name, value in run.items()}
-    check("training", STAGES["training"], outputs)
+@pytest.mark.parametrize("name", SETTINGS)
+def test_training_gives_the_outputs_of_its_version(start_run, brief, name):
+    training, model = SETTINGS[name]
+    scale = brief.with_training(**training).with_model(**model)
+    attempts = (trained(start_run(algorithms.GRPO(), scale, seed)) for seed in SEEDS)
+    check(f"training with {name}", STAGES["training"], attempts)
 
 
-def test_sampling_gives_the_outputs_of_its_version(start_run):
-    run = start_run(algorithms.GRPO())
+def sampled(run, seed):
+    """Give the completions drawn under several settings."""
     spec, outputs = run.spec, []
     for temperature, top_p, top_k, tokens in [
         (0, 1, None, 48),
@@ -112,12 +123,17 @@ def test_sampling_gives_the_outputs_of_its_version(start_run):
         (2, 0.8, None, 9),
         (3, 1, 2, 48),
     ]:
-        sampling = (2, temperature, top_p, tokens, 0, top_k)
+        sampling = (2, temperature, top_p, tokens, seed, top_k)
         table = draw(
             run.runtime, SampleSpec(spec.engine, None, spec.curve_problems, spec.instruction, *sampling)
         )
         outputs += [f"{row['length']} {row['truncated']} {row['completion']}" for row in table.to_pylist()]
-    check("sampling", STAGES["sampling"], outputs)
+    return outputs
+
+
+def test_sampling_gives_the_outputs_of_its_version(start_run):
+    run = start_run(algorithms.GRPO())
+    check("sampling", STAGES["sampling"], (sampled(run, seed) for seed in SEEDS))
 
 
 def test_grading_gives_the_outputs_of_its_version(jsonl):
@@ -127,7 +143,7 @@ def test_grading_gives_the_outputs_of_its_version(jsonl):
         marker = Marker(grader, load(Dataset(jsonl([ROWS[task]]), task=task)))
         graded = grade_table(pa.table({"completion": COMPLETIONS, **columns}), marker, votes=True)
         outputs += [f"{row['status']} {row['answer']} {row['vote']}" for row in graded.to_pylist()]
-    check("grading", STAGES["grading"], outputs)
+    check("grading", STAGES["grading"], [outputs])
 
 
 def test_the_searches_give_the_outputs_of_their_versions(tmp_path):
@@ -141,6 +157,6 @@ def test_the_searches_give_the_outputs_of_their_versions(tmp_path):
     ]
     train, test = (ProblemSet("set", tuple(texts), ("5", "4", "42", "4")) for texts in (asked, again))
     matches = [f"{each.train_index} {each.test_index} {each.kind}" for each in overlap(train, test)]
-    check("overlap", STAGES["overlap"], matches)
+    check("overlap", STAGES["overlap"], [matches])
     nearest_NK = neighbours(train, 2, "tfidf", "cpu", Cache(tmp_path))
-    check("neighbours", STAGES["neighbours"], nearest_NK.ravel().tolist())
+    check("neighbours", STAGES["neighbours"], [nearest_NK.ravel().tolist()])
