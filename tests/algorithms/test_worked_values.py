@@ -149,6 +149,15 @@ def test_a_preference_loss_starts_at_its_known_value(method, start, fake, rollou
     assert method.loss(trainer.batch(targets, leaves([-1, -1], [-1, -1]))).item() == approx(start)
 
 
+@pytest.mark.parametrize("method", [DPO(), ORPO()])
+def test_pair_accuracy_is_the_share_of_pairs_whose_better_answer_is_ahead(method, fake, rollout):
+    trainer = fake()
+    [targets] = method.targets([[rollout(reward) for reward in (1, 0) * 4]], trainer)
+    ahead, behind, level = ([-0.5, -0.5], [-1, -1]), ([-2, -2], [-1, -1]), ([-1, -1], [-1, -1])
+    method.loss(trainer.batch(targets, leaves(*ahead, *ahead, *behind, *level)))
+    assert trainer.log.average("pair_accuracy") == 0.5
+
+
 def test_orpo_is_finite_for_an_answer_of_probability_one(fake, rollout):
     [targets] = ORPO().targets([[rollout(1), rollout(0)]], fake())
     logprobs = [torch.zeros(2, requires_grad=True) for _ in targets]

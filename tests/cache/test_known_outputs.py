@@ -27,7 +27,7 @@ from claimsuite.training.retrieval import neighbours
 KNOWN = Path(__file__).with_name("known_outputs.json")
 RECORD = os.environ.get("CLAIMSUITE_RECORD") == "1"
 # Another CPU's rounding now and then changes a sampled token, and so everything after it. That moves one
-# seed, whereas a change of code moves both.
+# seed, whereas a change of code usually moves both. One that moves a single seed goes unseen.
 SEEDS = (0, 1)
 METHODS = [
     name
