@@ -42,7 +42,7 @@ from claimsuite.verdicts import (
     stages,
 )
 from claimsuite.verdicts.criterion import ByArm, near_enough, outcome_of
-from claimsuite.verdicts.interval import ALPHA, Look, student
+from claimsuite.verdicts.interval import ALPHA, IntervalRule, student
 from claimsuite.verdicts.scores import Floats
 
 PROMISE = 0.025
@@ -57,7 +57,7 @@ GAINS = {"base": 0, "twin": 0, "gain": EFFECT, "double": 2 * EFFECT}
 STEPS = np.arange(0, 49, 4)
 SPEEDUP, FINAL_GAIN, TIME_CONSTANT = 2.7, 12.0, 25.0
 
-Rule = Callable[[ByArm, Look], Outcome]
+Rule = Callable[[ByArm, IntervalRule], Outcome]
 
 
 @attrs.frozen
@@ -121,7 +121,7 @@ def rival(interval: Callable[[Floats, float], tuple[float, float]]) -> Case:
     """The rule of Beats on another interval, and with no allowance for unseen questions."""
 
     def rule(arm: str) -> Rule:
-        def decide(scores: ByArm, look: Look) -> Outcome:
+        def decide(scores: ByArm, look: IntervalRule) -> Outcome:
             lo, hi = interval(scores[arm].shown - scores["base"].shown, look.alpha)
             gain = scores[arm].mean - scores["base"].mean
             return outcome_of(refuted=hi < EFFECT, confirmed=lo > 0 and near_enough(gain, EFFECT))
@@ -258,7 +258,7 @@ def curve_experiment(rng: np.random.Generator, setting: Setting) -> Callable[[in
 
 def run_stages(rule: Rule, first: Callable[[int], ByArm], setting: Setting) -> Outcome:
     for seeds, alpha in stages(setting.seeds) if setting.staged else [(setting.seeds, ALPHA)]:
-        if (outcome := rule(first(seeds), Look(alpha))) != Outcome.INCONCLUSIVE:
+        if (outcome := rule(first(seeds), IntervalRule(alpha))) != Outcome.INCONCLUSIVE:
             return outcome
     return Outcome.INCONCLUSIVE
 

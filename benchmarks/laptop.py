@@ -16,9 +16,9 @@ from tabulate import tabulate
 
 from algorithms import GRPO, GSPO, XRPO, Method
 from claimsuite import LAPTOP, Beats, Claim, PassAt, Sample, Scale, Untrained
-from claimsuite.planning.experiment import Experiment, resolve
-from claimsuite.planning.options import Options
-from claimsuite.scoring.evidence import Tuning
+from claimsuite.study.evidence import Tuning
+from claimsuite.study.experiment import Experiment, resolve
+from claimsuite.study.options import Options
 from claimsuite.study.schedule import Study
 from claimsuite.tasks.arithmetic import evaluate
 
@@ -38,7 +38,7 @@ def against_base(study: Study, method: Method, scale: Scale) -> Experiment:
         criterion=Beats("trained", "untrained", points=10),
         scales={"laptop": scale},
     )
-    return resolve(claim, study.options, study.library)
+    return resolve(claim, study.options, study.loader)
 
 
 def rates(study: Study, names: list[str]) -> list[dict[str, str]]:
@@ -59,7 +59,7 @@ def rates(study: Study, names: list[str]) -> list[dict[str, str]]:
 def operators(study: Study, _: list[str]) -> list[dict[str, str]]:
     """Apply each operation to two of a question's numbers, as they come or with the larger one first."""
     rows = []
-    for problems in study.library.benchmarks(LAPTOP.test):
+    for problems in study.loader.benchmarks(LAPTOP.test):
         numbers = [[each.replace(",", "") for each in NUMBER.findall(text)] for text in problems.questions]
         choices = {
             "first two": [each[:2] for each in numbers],

@@ -15,11 +15,11 @@ from statistics import median
 from algorithms import GRPO
 from claimsuite import TINY, AtLeast, Claim, PassAt
 from claimsuite.cache import Cache
-from claimsuite.planning.experiment import resolve
-from claimsuite.planning.options import Options
-from claimsuite.planning.problems import Library
-from claimsuite.planning.specs import RunSpec
-from claimsuite.scoring.work import Worker
+from claimsuite.study.experiment import resolve
+from claimsuite.study.job import Stages
+from claimsuite.study.options import Options
+from claimsuite.study.problems import ProblemLoader
+from claimsuite.train.spec import RunSpec
 
 PAIRS = 5
 
@@ -42,10 +42,10 @@ def seconds(recorded: bool) -> float:
             scales={"tiny": TINY.with_training(reward=reward)},
         )
         cache = Cache(folder / "cache")
-        work = resolve(claim, Options(device="cpu"), Library(cache)).arms["grpo"].work(0)
+        work = resolve(claim, Options(device="cpu"), ProblemLoader(cache)).arms["grpo"].work(0)
         RunSpec.is_foreign = recorded  # type: ignore[assignment]
         began = time.process_time()
-        Worker(cache, checkpoint_seconds=300).perform([work])
+        Stages(cache, checkpoint_seconds=300).perform([work])
         return time.process_time() - began
 
 

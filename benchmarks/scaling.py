@@ -15,10 +15,11 @@ from tabulate import tabulate
 from algorithms import XRPO
 from claimsuite import TINY, AtLeast, Claim, PassAt
 from claimsuite.cache import Cache
-from claimsuite.planning.experiment import Work, resolve
-from claimsuite.planning.options import Options
-from claimsuite.planning.problems import Library
-from claimsuite.scoring.work import Worker
+from claimsuite.study.experiment import resolve
+from claimsuite.study.job import Stages
+from claimsuite.study.options import Options
+from claimsuite.study.problems import ProblemLoader
+from claimsuite.study.work import Work
 
 BASE = {"train.steps": 5, "train.questions": 250, "test.questions": 40}
 
@@ -33,13 +34,13 @@ def work(settings: dict[str, int], cache: Cache) -> Work:
         criterion=AtLeast("xrpo", points=50),
         scales={"tiny": scale},
     )
-    return resolve(claim, Options(device="cpu", set=settings), Library(cache)).arms["xrpo"].work(0)
+    return resolve(claim, Options(device="cpu", set=settings), ProblemLoader(cache)).arms["xrpo"].work(0)
 
 
 def measure(settings: dict[str, int]) -> tuple[float, float]:
     """CPU seconds and peak megabytes of one run with its evaluation, once imports and kernels are warm."""
     with tempfile.TemporaryDirectory() as folder:
-        worker = Worker(Cache(folder), checkpoint_seconds=1.0)
+        worker = Stages(Cache(folder), checkpoint_seconds=1.0)
         worker.perform([work({"train.steps": 1, "train.questions": 20, "test.questions": 2}, worker.cache)])
         wanted, began = work(settings, worker.cache), time.process_time()
         worker.perform([wanted])

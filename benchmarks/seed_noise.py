@@ -10,7 +10,7 @@ from attrs import evolve
 
 from algorithms import GRPO
 from claimsuite import AtLeast, Beats, Claim, PassAt
-from claimsuite.planning.options import Options
+from claimsuite.study.options import Options
 from claimsuite.study.schedule import Study
 from claimsuite.study.trial import Finding
 from claimsuite.verdicts import Scores

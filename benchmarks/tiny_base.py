@@ -10,14 +10,14 @@ from tabulate import tabulate
 
 import graders
 from algorithms.prompts import with_draft, with_exemplars
-from claimsuite.planning.specs import Engine
-from claimsuite.planning.weights import locate
-from claimsuite.sampling import Prompt
-from claimsuite.sampling.keys import sample_keys
+from claimsuite.model.files import locate
+from claimsuite.model.runtime import Runtime
+from claimsuite.model.sampling import Prompt
+from claimsuite.model.sampling.keys import sample_keys
+from claimsuite.model.spec import Engine
 from claimsuite.tasks.maths import INSTRUCTION
 from claimsuite.tiny.families import FAMILIES, LEVELS
 from claimsuite.tiny.problems import Worked, draw, problem_set, with_slip
-from claimsuite.training.runtime import Runtime
 
 SAMPLES = 8
 

@@ -10,9 +10,9 @@ from tabulate import tabulate
 
 import algorithms
 from claimsuite import Arm, Beats, Claim, PassAt, Untrained
-from claimsuite.planning.experiment import resolve
-from claimsuite.planning.options import Options
-from claimsuite.scoring.evidence import Tuning
+from claimsuite.study.evidence import Tuning
+from claimsuite.study.experiment import resolve
+from claimsuite.study.options import Options
 from claimsuite.study.schedule import Study
 
 GRID = (3e-6, 1e-5, 3e-5, 1e-4, 3e-4)
@@ -31,7 +31,7 @@ def improves(name: str, **training: int) -> Claim:
 
 def rates(study: Study, name: str) -> dict[str, str]:
     without_curves = improves(name, curve_points=1, curve_questions=1)  # curves leave the weights alone
-    arm = resolve(without_curves, study.options, study.library).arms[name]
+    arm = resolve(without_curves, study.options, study.loader).arms[name]
     study.results([work for lr in GRID for work in arm.tuning(lr)])  # all at once, to fill the workers
     tuning = Tuning.of({lr: study.results(arm.tuning(lr)) for lr in GRID})
     chosen = f"{tuning.best:g}" + (" (edge)" if tuning.at_edge else "")

@@ -32,14 +32,14 @@ from threadpoolctl import threadpool_limits
 from algorithms import GRPO
 from claimsuite import LAPTOP, TINY, AtLeast, Claim, Evaluation, Model, PassAt, Scale, Training
 from claimsuite.cache import Cache
-from claimsuite.declare.rewards import Attempt
-from claimsuite.execution.devices import cpu_multiplies_bfloat16, default_device
-from claimsuite.planning.experiment import ArmPlan, resolve
-from claimsuite.planning.options import Options
-from claimsuite.planning.problems import Library
-from claimsuite.scoring.grading import Marker
-from claimsuite.scoring.sampling import draw
+from claimsuite.model.samples import draw
+from claimsuite.study.experiment import ArmPlan, resolve
+from claimsuite.study.options import Options
+from claimsuite.study.problems import ProblemLoader
+from claimsuite.tasks.grading import ProblemGrader
+from claimsuite.tasks.rewards import Attempt
 from claimsuite.tasks.task import stop_strings
+from claimsuite.workers.devices import cpu_multiplies_bfloat16, default_device
 
 QWEN3_06B = {
     "vocab_size": 151_936,
@@ -80,7 +80,7 @@ class Setup:
             scales={"benchmark": self.scale.with_training(steps=steps)},
         )
         options = Options(scale="benchmark", device=self.device)
-        return resolve(claim, options, Library(Cache(self.folder / "cache"))).arms["grpo"]
+        return resolve(claim, options, ProblemLoader(Cache(self.folder / "cache"))).arms["grpo"]
 
 
 class Stopwatch:
@@ -126,22 +126,23 @@ class Stopwatch:
 
 def accuracy(plan: ArmPlan, seed: int, weights: dict[str, Any]) -> dict[str, float]:
     """Pass@1 in points, by one evaluation for both trainers. Random weights have none."""
-    from claimsuite.training.runtime import runtime_for
+    from claimsuite.model.runtime import runtime_for
 
     if plan.scale.model not in (scale.model for scale in SCALES.values()):
         return {}
     work = plan.work(seed)
-    runtime = runtime_for(work.engine)
+    runtime = runtime_for(work.model)
     runtime.policy.load_trainable(weights)
     runtime.weights_changed()
     graded = [
-        Marker(spec.grader, spec.samples.problems).all(draw(runtime, spec.samples)) for spec in work.grades
+        ProblemGrader(spec.grader, spec.samples.problems).all(draw(runtime, spec.samples))
+        for spec in work.grades
     ]
     return {"pass@1": 100 * np.mean([each.correct for grades in graded for each in grades])}
 
 
 def run_claimsuite(setup: Setup, steps: int, seed: int) -> dict[str, float]:
-    from claimsuite.training.loop import Run
+    from claimsuite.train.run import Run
 
     watch, plan = Stopwatch(setup), setup.plan(steps)
     run, lengths = Run(plan.run(seed), Cache(setup.folder / "cache")), []
@@ -166,13 +167,13 @@ def run_trl(setup: Setup, steps: int, seed: int, setting: str, evaluate: bool) -
     watch, plan, lengths = Stopwatch(setup), setup.plan(steps), []
     spec = plan.run(seed)
     training, problems = spec.training, spec.problems
-    tokenizer = transformers.AutoTokenizer.from_pretrained(spec.engine.weights.folder)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(spec.model.files.folder)
     chats, stop = problems.prompts(spec.instruction), stop_strings(problems.task)
     prompts = [chat.messages if tokenizer.chat_template else chat.message for chat in chats]
     if stop:  # TRL has no stop strings, but the laptop scale's is one token, which can end the sequence.
         tokenizer.pad_token = tokenizer.eos_token
         (tokenizer.eos_token_id,) = tokenizer.encode(*stop)
-    marker = Marker(training.reward.grader, problems)
+    marker = ProblemGrader(training.reward.grader, problems)
 
     def reward(completion_ids: list[list[int]], problem: list[int], **_: Any) -> list[float]:
         lengths.append(np.mean([len(ids) for ids in completion_ids]))
@@ -196,7 +197,7 @@ def run_trl(setup: Setup, steps: int, seed: int, setting: str, evaluate: bool) -
                 watch.end_step()
 
     trainer = trl.GRPOTrainer(
-        str(spec.engine.weights.folder),
+        str(spec.model.files.folder),
         reward,
         trl.GRPOConfig(**trl_config(setup, training, seed, setting)),
         datasets.Dataset.from_dict({"prompt": prompts, "problem": range(len(problems))}),

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 def __getattr__(name: str) -> Any:
     if name[0].isupper() or name in ("compare", "depends_on", "run_claim", "__all__"):
-        import_module("claimsuite.declare.shadowing").refuse_hidden_packages()
+        import_module("claimsuite.claim.shadowing").refuse_hidden_packages()
         if hasattr(api := import_module("claimsuite.api"), name):
             return getattr(api, name)
     raise AttributeError(f"module 'claimsuite' has no attribute {name!r}")

@@ -1,17 +1,17 @@
 """The public surface: what `from claimsuite import ...` gives. Everything else may change."""
 
+from claimsuite.claim.arms import Arm, Checkpoints, Untrained
+from claimsuite.claim.builtin import LAPTOP, SMALL, TINY
+from claimsuite.claim.claim import Claim, Source
+from claimsuite.claim.dependencies import depends_on
+from claimsuite.claim.metrics import ConsAt, Length, Logged, PassAt, PerQuestion
+from claimsuite.claim.scale import Evaluation, Model, Scale, Training
 from claimsuite.data import Dataset
-from claimsuite.declare.arms import Arm, Checkpoints, Untrained
-from claimsuite.declare.builtin import LAPTOP, SMALL, TINY
-from claimsuite.declare.claim import Claim, Source
-from claimsuite.declare.dependencies import depends_on
-from claimsuite.declare.metrics import ConsAt, Length, Logged, PassAt, PerQuestion
-from claimsuite.declare.rewards import FormatReward, RandomReward, Reward
-from claimsuite.declare.scale import Evaluation, Model, Scale, Training
 from claimsuite.errors import ClaimsuiteError
-from claimsuite.scoring.answers import Sample
+from claimsuite.records.answers import Sample
 from claimsuite.study.single import run_claim
 from claimsuite.tasks import Task
+from claimsuite.tasks.rewards import FormatReward, RandomReward, Reward
 from claimsuite.verdicts import (
     AllOf,
     AtLeast,

@@ -55,7 +55,7 @@ def declare(brief):
 @pytest.fixture(scope="session")
 def judge(shared_cache):
     """Takes a claim to its ending, on one worker that stays warm for the whole session."""
-    from claimsuite.planning.options import Options
+    from claimsuite.study.options import Options
     from claimsuite.study.schedule import Study
 
     with Study(Options(workers=1, device="cpu")) as warm:
@@ -77,15 +77,17 @@ def start_run(brief, declare):
 
     from claimsuite import Untrained
     from claimsuite.cache import Cache
-    from claimsuite.planning.experiment import resolve
-    from claimsuite.planning.options import Options
-    from claimsuite.planning.problems import Library
-    from claimsuite.training.loop import Run
+    from claimsuite.study.experiment import resolve
+    from claimsuite.study.options import Options
+    from claimsuite.study.problems import ProblemLoader
+    from claimsuite.train.run import Run
 
     def start_run(method, scale=brief, seed=0, device="cpu"):
         AcceleratorState._reset_state(True)  # It holds a process to one device, as a worker is held.
         claim = declare({"arm": method, "base": Untrained()}, scale)
-        run = Run(resolve(claim, Options(device=device), Library(Cache())).arms["arm"].run(seed), Cache())
+        run = Run(
+            resolve(claim, Options(device=device), ProblemLoader(Cache())).arms["arm"].run(seed), Cache()
+        )
         run.advance()
         return run
 
@@ -96,7 +98,7 @@ def start_run(brief, declare):
 def hub_model():
     """The first of some small pretrained models that the hub gives."""
     from claimsuite.errors import DataError
-    from claimsuite.planning.weights import locate
+    from claimsuite.model.files import locate
 
     refusals = []
     for name in (

@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 
 @frozen
-class Checkpoints:
+class CheckpointStore:
     """Numbered folders, of which the newest is kept. Use them inside `Cache.ensure`, which holds the lock."""
 
     folder: Path

@@ -12,7 +12,7 @@ from attrs import frozen
 
 from claimsuite.cache import members, sources
 from claimsuite.cache.files import digest
-from claimsuite.cache.sources import Owner, Source
+from claimsuite.cache.sources import Owner, SourceFile
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
@@ -24,7 +24,7 @@ class Code:
     """Dotted names that start at a global: `helper.score` is ("helper", "score")."""
     imports: tuple[str, ...]
     texts: frozenset[str]
-    source: Source | None
+    source: SourceFile | None
 
 
 def reached_globals(function: FunctionType) -> Iterator[tuple[str, Any]]:
@@ -94,7 +94,7 @@ def _reads(code: CodeType) -> frozenset[tuple[str, ...]]:
 
 
 @lru_cache(maxsize=1024)
-def _compiled(source: Source) -> set[CodeType]:
+def _compiled(source: SourceFile) -> set[CodeType]:
     try:
         with warnings.catch_warnings(action="ignore"):
             return set(_nested(compile(source.text, source.file, "exec", dont_inherit=True)))
@@ -102,7 +102,7 @@ def _compiled(source: Source) -> set[CodeType]:
         return set()
 
 
-def _definition(code: CodeType, source: Source) -> _Function | None:
+def _definition(code: CodeType, source: SourceFile) -> _Function | None:
     """The node that `code` was compiled from, if the source still compiles to it."""
     compiled = _compiled(source)
     # pytest rewrites the asserts of a file that is named on its command line.

@@ -64,7 +64,7 @@ def canonical(node: object) -> object:
 
 
 @frozen(slots=False)
-class Source:
+class SourceFile:
     module: str
     file: str
     text: str
@@ -78,10 +78,10 @@ class Source:
         return digest(canonical(self.tree))
 
 
-_shared = lru_cache(maxsize=1024)(Source)
+_shared = lru_cache(maxsize=1024)(SourceFile)
 
 
-def read(module: str, file: str, *, fresh: bool = True) -> Source:
+def read(module: str, file: str, *, fresh: bool = True) -> SourceFile:
     """Read through linecache, which also holds notebook cells and the files that a job brought along."""
     if fresh:
         linecache.checkcache(file)
@@ -102,7 +102,7 @@ def locate(module: str) -> Path | None:
     return next((each for path in paths for each in (path, path.with_suffix(".py")) if each.exists()), None)
 
 
-def of_module(module: str) -> Source | None:
+def of_module(module: str) -> SourceFile | None:
     path = locate(module)
     return read(module, str(path if path.suffix == ".py" else path / "__init__.py")) if path else None
 

@@ -14,7 +14,7 @@ from attrs import field, frozen
 from filelock import FileLock, Timeout
 
 from claimsuite.cache import reads
-from claimsuite.cache.checkpoints import Checkpoints
+from claimsuite.cache.checkpoints import CheckpointStore
 from claimsuite.cache.entry import (
     MANIFEST,
     WEIGHTS,
@@ -120,9 +120,9 @@ class Cache:
         ]
         return min(differences, key=len, default=None)
 
-    def checkpoints(self, key: str) -> Checkpoints:
+    def checkpoints(self, key: str) -> CheckpointStore:
         """Those of the run with this key. They go when its entry is published."""
-        return Checkpoints(self.root / ".checkpoints" / _checked(key), self.root)
+        return CheckpointStore(self.root / ".checkpoints" / _checked(key), self.root)
 
     def log_path(self, key: str) -> Path:
         return self.root / ".logs" / f"{_checked(key)}.log"

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module, metadata
 
-from claimsuite.declare.shadowing import refuse_hidden_packages
+from claimsuite.claim.shadowing import refuse_hidden_packages
 from claimsuite.errors import ClaimsuiteError
 
 COMMANDS = ("new", "list", "copy", "judge", "report", "cache")

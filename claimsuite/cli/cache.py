@@ -185,7 +185,7 @@ def _prune(cache: Cache, args: Namespace) -> int:
 
 
 def _export(cache: Cache, args: Namespace) -> int:
-    from claimsuite.planning.weights import locate
+    from claimsuite.model.files import locate
 
     entry, folder = _whole(cache, args.key, "run"), args.folder.expanduser().resolve()
     if not entry.has_weights:
@@ -211,8 +211,8 @@ def _export(cache: Cache, args: Namespace) -> int:
 def _write_model(entry: Entry, base: Path, folder: Path) -> None:
     from safetensors.torch import load_file
 
-    from claimsuite.models.chat import Chat
-    from claimsuite.models.policy import Policy
+    from claimsuite.model.chat import Chat
+    from claimsuite.model.policy import Policy
 
     policy = Policy(
         base,

@@ -5,7 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from claimsuite.declare.discovery import FOLDER, catalogue
+from claimsuite.claim.discovery import FOLDER, catalogue
 
 
 def add_parser(subparsers: Any) -> None:

@@ -5,7 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from claimsuite.declare import discovery
+from claimsuite.claim import discovery
 from claimsuite.errors import DeclarationError
 
 

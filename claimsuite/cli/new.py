@@ -6,7 +6,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from claimsuite.declare.discovery import FOLDER, NEVER_CLAIMS
+from claimsuite.claim.discovery import FOLDER, NEVER_CLAIMS
 from claimsuite.errors import DeclarationError
 
 TEMPLATE = '''\

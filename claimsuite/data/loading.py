@@ -10,16 +10,17 @@ from typing import Any
 
 from claimsuite.data import cells
 from claimsuite.data.catalogue import BUILT_IN, BuiltIn, Pinned
-from claimsuite.data.dataset import Dataset, Posed, ProblemSet, as_dataset
+from claimsuite.data.dataset import Dataset, as_dataset
 from claimsuite.data.sources import Rows, fetch
 from claimsuite.data.tables import column_key
 from claimsuite.data.word_problems import Numbered
 from claimsuite.errors import DataError, unknown
-from claimsuite.execution.calls import call
 from claimsuite.tasks import Calculation, Maths, MultipleChoice, Task
 from claimsuite.tasks.conversation import Conversation
 from claimsuite.tasks.maths import QuestionAndAnswer, grades_as_maths
+from claimsuite.tasks.problems import Posed, ProblemSet
 from claimsuite.tasks.task import Row, overrides
+from claimsuite.workers.calls import call
 
 _USUAL_COLUMNS = {
     "question": ("question", "problem", "prompt"),

@@ -13,7 +13,7 @@ from typing import Literal
 
 from attrs import frozen
 
-from claimsuite.data.dataset import ProblemSet
+from claimsuite.tasks.problems import ProblemSet
 
 Tokens = tuple[str, ...]
 Kind = Literal["exact", "normalised", "reworded"]

@@ -13,8 +13,8 @@ from claimsuite.data.dataset import Dataset
 from claimsuite.data.tables import read_rows
 from claimsuite.data.word_problems import Numbered
 from claimsuite.errors import ClaimsuiteError, DataError
-from claimsuite.execution.calls import call
 from claimsuite.tiny.problems import problem_set
+from claimsuite.workers.calls import call
 
 
 @frozen

@@ -6,7 +6,7 @@ from typing import Any
 
 import pytest
 
-from claimsuite.declare import discovery
+from claimsuite.claim import discovery
 from claimsuite.errors import DeclarationError
 from claimsuite.plugin.flags import add_flags
 from claimsuite.plugin.items import ClaimFile, ClaimItem

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from claimsuite.declare import discovery
+from claimsuite.claim import discovery
 
 if TYPE_CHECKING:
-    from claimsuite.declare.claim import Claim
+    from claimsuite.claim.claim import Claim
 
 
 class ClaimFile(pytest.Module):

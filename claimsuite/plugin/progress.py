@@ -5,8 +5,8 @@ from datetime import timedelta
 
 import pytest
 
-from claimsuite.execution import Progress
 from claimsuite.report.terminal import plain
+from claimsuite.workers import Progress
 
 LOG_EVERY = 30.0
 """Seconds between lines when the output is not a terminal."""

@@ -10,18 +10,18 @@ from typing import Any, NoReturn
 import attrs
 import pytest
 
-from claimsuite.declare import discovery
-from claimsuite.declare.mistakes import explain
-from claimsuite.errors import ClaimsuiteError
-from claimsuite.planning.options import Options
+from claimsuite.claim import discovery
+from claimsuite.errors import ClaimsuiteError, explain
 from claimsuite.plugin.flags import given
 from claimsuite.plugin.items import ClaimItem
 from claimsuite.plugin.progress import ProgressLine
 from claimsuite.report import record, terminal
 from claimsuite.report.blocks import Json
 from claimsuite.report.entries import claim_entry
+from claimsuite.report.plan import describe
 from claimsuite.study.drift import Drift, check_drift
-from claimsuite.study.preview import preview
+from claimsuite.study.options import Options
+from claimsuite.study.plan import make_plan
 from claimsuite.study.schedule import Crashed, Ending, OutOfTime, Study
 from claimsuite.study.trial import Finding
 from claimsuite.verdicts import Outcome
@@ -67,8 +67,8 @@ class Runner:
         claims = {item.nodeid: item.claim for item in items}
         try:
             if self._flags.claim_plan:
-                plan = preview(claims, self._study)
-                self.plan, session.testsfailed = plan.text, session.testsfailed + plan.errors
+                plan = make_plan(claims, self._study)
+                self.plan, session.testsfailed = describe(plan), session.testsfailed + plan.errors
                 return True
             self._endings = self._study.judge(claims)
             if self._flags.claim_drift:

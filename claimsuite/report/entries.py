@@ -9,17 +9,18 @@ import numpy as np
 from attrs import asdict, evolve
 
 from claimsuite.cache.entry import provenance
-from claimsuite.declare.builtin import has_tuned_rate
-from claimsuite.declare.metrics import Logged
-from claimsuite.planning.experiment import ArmPlan
+from claimsuite.claim.builtin import has_tuned_rate
+from claimsuite.claim.describe import describe
+from claimsuite.claim.metrics import Logged
+from claimsuite.records.log import RunLog
 from claimsuite.report.blocks import Json
 from claimsuite.report.files import FORMAT
-from claimsuite.report.settings import arm_settings, command, describe, override_flags
-from claimsuite.scoring.evidence import ArmEvidence
+from claimsuite.report.settings import arm_settings, command, override_flags
+from claimsuite.study.evidence import ArmEvidence
+from claimsuite.study.experiment import ArmPlan
 from claimsuite.study.trial import Finding
-from claimsuite.training.log import RunLog
 from claimsuite.verdicts import Scores
-from claimsuite.verdicts.interval import Look
+from claimsuite.verdicts.interval import IntervalRule
 
 SERIES = ("reward", "entropy", "length", "kl", "active_groups", "draft_fallback")
 """The counters that are kept step by step."""
@@ -165,7 +166,7 @@ def _data(arm: ArmPlan) -> Json:
     used = [("train", arm.split.train), ("validation", arm.split.validation)] if arm.split else []
     used += [("test", benchmark) for benchmark in arm.benchmarks]
     return {
-        "models": {engine.weights.id: engine.weights.fingerprint for engine in arm.engines.values()},
+        "models": {model.files.id: model.files.fingerprint for model in arm.models.values()},
         "sets": [
             {"role": role, "name": each.name, "questions": len(each), "fingerprint": each.fingerprint}
             for role, each in used
@@ -204,7 +205,7 @@ def _gaps(scores: Mapping[str, Scores], compared: Sequence[tuple[str, str]]) -> 
 def _gap(a: Scores, b: Scores) -> Json:
     if not math.isfinite(a.mean - b.mean):
         return {"effect": None, "interval": None}
-    bounds = Look().bounds([(1, a), (-1, b)])
+    bounds = IntervalRule().bounds([(1, a), (-1, b)])
     return {"effect": _rounded(bounds.mean), "interval": bounds.interval and _all_rounded(bounds.interval)}
 
 

@@ -1,39 +1,14 @@
 """Settings as flat text, so that two arms can be laid side by side."""
 
-import functools
 import shlex
 from collections.abc import Mapping
 from typing import Any
 
 import attrs
 
-from claimsuite.data import Dataset
-from claimsuite.planning.experiment import ArmPlan
-from claimsuite.planning.options import Options
-
-
-def describe(value: Any) -> str:
-    """As it would be declared, without the settings that are at their defaults."""
-    if isinstance(value, Dataset):
-        return value.label
-    if isinstance(value, functools.partial):
-        arguments = [
-            *map(describe, value.args),
-            *(f"{name}={describe(v)}" for name, v in value.keywords.items()),
-        ]
-        return f"{describe(value.func)}({', '.join(arguments)})"
-    if attrs.has(type(value)):
-        current = [(field, getattr(value, field.name)) for field in attrs.fields(type(value))]
-        changed = [f"{field.name}={describe(now)}" for field, now in current if now != _default(field)]
-        return f"{type(value).__name__}({', '.join(changed)})"
-    if isinstance(value, tuple | list):
-        return ", ".join(map(describe, value))
-    return f"{value:g}" if isinstance(value, float) else str(getattr(value, "__name__", value))
-
-
-def _default(field: "attrs.Attribute[Any]") -> Any:
-    default: Any = field.default
-    return default.factory() if hasattr(default, "factory") and not default.takes_self else default
+from claimsuite.claim.describe import describe
+from claimsuite.study.experiment import ArmPlan
+from claimsuite.study.options import Options
 
 
 def flatten(prefix: str, value: Any) -> dict[str, str]:
@@ -47,10 +22,10 @@ def arm_settings(arm: ArmPlan) -> dict[str, str]:
     settings = {"arm": describe(arm.subject)}
     if arm.is_function:
         return settings
-    engine = next(iter(arm.engines.values()))
+    model = next(iter(arm.models.values()))
     settings |= flatten("model", arm.scale.model) | {
-        "model.id": engine.weights.id,
-        "model.precision": engine.precision,
+        "model.id": model.files.id,
+        "model.precision": model.precision,
     }
     if arm.method:
         settings |= flatten("method", arm.method) | flatten("train", arm.scale.train)

@@ -9,11 +9,11 @@ import numpy as np
 from attrs import frozen
 
 from claimsuite.cache import Cache
-from claimsuite.execution import Failure, Unfinished
-from claimsuite.scoring.work import read
+from claimsuite.study.job import read
 from claimsuite.study.schedule import Study
 from claimsuite.study.trial import Finding
 from claimsuite.verdicts.criterion import MIN_SEEDS
+from claimsuite.workers import Failure, Unfinished
 
 TOLERANCE = 4.0
 """In standard deviations between seeds. Two unrelated runs differ by 1.4 of them, and a GPU repeat by less.

@@ -7,17 +7,17 @@ from functools import partial
 from attrs import define, field, frozen
 
 from claimsuite.cache import Cache, Entry, reads
-from claimsuite.declare.claim import Claim
-from claimsuite.declare.mistakes import FROZEN, explain
-from claimsuite.errors import ClaimsuiteError, RunError
-from claimsuite.execution import Failure, Job, Pool, Progress, Unfinished, default_device
-from claimsuite.execution.helper import HELPER_LOG, Helper
-from claimsuite.planning import costs
-from claimsuite.planning.experiment import Experiment, Work, resolve
-from claimsuite.planning.options import Options
-from claimsuite.planning.problems import Library
-from claimsuite.scoring.work import Performed, Result, Worker, read
+from claimsuite.claim.claim import Claim
+from claimsuite.errors import FROZEN, ClaimsuiteError, RunError, explain
+from claimsuite.study import costs
+from claimsuite.study.experiment import Experiment, resolve
+from claimsuite.study.job import Performed, Result, Stages, read
+from claimsuite.study.options import Options
+from claimsuite.study.problems import ProblemLoader
 from claimsuite.study.trial import Finding, Results, Trial
+from claimsuite.study.work import Work
+from claimsuite.workers import Failure, Job, Pool, Progress, Unfinished, default_device
+from claimsuite.workers.helper import HELPER_LOG, Helper
 
 Conduct = Generator[list[Work], Results, Finding]
 
@@ -61,14 +61,14 @@ class Study:
     """Keys of the runs trained here."""
     runs: dict[str, set[str]] = field(factory=dict, init=False)
     """Keys of the finished runs that each claim used, tuning included."""
-    library: Library = field(init=False)
+    loader: ProblemLoader = field(init=False)
     pool: Pool = field(init=False)
     _results: dict[str, Result | Crashed | OutOfTime] = field(factory=dict, init=False)
 
     def __attrs_post_init__(self) -> None:
         options = self.options
         deadline = None if options.time_budget is None else time.monotonic() + 60 * options.time_budget
-        self.library = Library(
+        self.loader = ProblemLoader(
             self.cache, helper=Helper(self.cache.log_path(HELPER_LOG), options.call_seconds, deadline)
         )
         self.pool = Pool(
@@ -123,7 +123,7 @@ class Study:
         return [outcome for outcome in outcomes if isinstance(outcome, Result)]
 
     def _conduct(self, claim: Claim, on_resolved: Callable[[Experiment], None]) -> Conduct:
-        experiment = resolve(claim, self.options, self.library)
+        experiment = resolve(claim, self.options, self.loader)
         on_resolved(experiment)
         return (yield from Trial(experiment).conduct())
 
@@ -162,7 +162,7 @@ class Study:
                 self._results[work.key] = self._outcome(work, outcome)
 
     def job(self, key: str, works: Sequence[Work], cache: Cache) -> Job:
-        worker = Worker(cache, self.options.checkpoint_seconds, self.options.track)
+        worker = Stages(cache, self.options.checkpoint_seconds, self.options.track)
         return Job(
             id=key,
             label=works[0].label,
@@ -170,8 +170,8 @@ class Study:
             args=(works,),
             log=cache.log_path(key),
             cost=costs.relative_cost(works, cache),
-            memory_gb=costs.memory_gb(works[0].engine),
-            gpus=works[0].engine.gpus,
+            memory_gb=costs.memory_gb(works[0].model),
+            gpus=works[0].model.gpus,
             call_seconds=self.options.call_seconds,
         )
 

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from claimsuite.declare.claim import Claim
-from claimsuite.declare.validation import changed
+from claimsuite.claim.claim import Claim
 from claimsuite.errors import RunError
-from claimsuite.planning.options import Options
+from claimsuite.study.options import Options
 from claimsuite.study.schedule import Study
 from claimsuite.study.trial import Finding
+from claimsuite.validation import changed
 from claimsuite.verdicts import Verdict
 
 

@@ -6,12 +6,13 @@ import numpy as np
 from attrs import define, evolve, field, frozen
 from numpy.typing import NDArray
 
-from claimsuite.checks.declared import check_declaration, enough_seeds
-from claimsuite.checks.observed import check_outputs, check_probe
 from claimsuite.errors import DataError
-from claimsuite.planning.experiment import ArmPlan, Experiment, Work
-from claimsuite.scoring.evidence import ArmEvidence, Tuning
-from claimsuite.scoring.work import Result
+from claimsuite.study.declared import check_declaration, enough_seeds
+from claimsuite.study.evidence import ArmEvidence, Tuning
+from claimsuite.study.experiment import ArmPlan, Experiment
+from claimsuite.study.job import Result
+from claimsuite.study.observed import check_outputs, check_probe
+from claimsuite.study.work import Work
 from claimsuite.verdicts import Check, Outcome, Reason, Scores, Verdict
 from claimsuite.verdicts import checks as score_checks
 

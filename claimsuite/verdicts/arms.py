@@ -54,7 +54,7 @@ def weights(*weighted: tuple[float, Side]) -> dict[str, float]:
 
 
 def terms(scores: Mapping[str, Scores], *weighted: tuple[float, Side]) -> Terms:
-    """A weighted sum of sides, ready for `Look.bounds`."""
+    """A weighted sum of sides, ready for `IntervalRule.bounds`."""
     return [(weight, scores[arm]) for arm, weight in weights(*weighted).items()]
 
 

@@ -15,7 +15,7 @@ from claimsuite.errors import DeclarationError
 from claimsuite.verdicts.arms import Side, check_distinct, check_side
 from claimsuite.verdicts.criterion import ByArm, Criterion, SimpleCriterion, one_size, outcome_of
 from claimsuite.verdicts.differences import SIZES, Beats
-from claimsuite.verdicts.interval import Look
+from claimsuite.verdicts.interval import IntervalRule
 from claimsuite.verdicts.verdict import Outcome, Reason, Verdict, sentence
 
 
@@ -40,17 +40,19 @@ class _Compound(Criterion):
         for leaf in self.leaves:
             leaf.check_metric(accuracy)
 
-    def decide(self, scores: ByArm, look: Look) -> Outcome:
+    def decide(self, scores: ByArm, look: IntervalRule) -> Outcome:
         return _all_of([self._settle(leaf, scores, look)[0] for leaf in self.leaves])
 
-    def _settle(self, leaf: SimpleCriterion, scores: ByArm, look: Look) -> tuple[Outcome, Look]:
+    def _settle(
+        self, leaf: SimpleCriterion, scores: ByArm, look: IntervalRule
+    ) -> tuple[Outcome, IntervalRule]:
         """A part's outcome, and the look that gave it."""
         if leaf.decide(scores, look) == Outcome.REPRODUCED:
             return Outcome.REPRODUCED, look
         shared = look.shared(len(self.leaves))
         return leaf.decide(scores, shared), shared
 
-    def _verdict(self, scores: ByArm, look: Look) -> Verdict:
+    def _verdict(self, scores: ByArm, look: IntervalRule) -> Verdict:
         parts = [leaf.judge(scores, alpha=self._settle(leaf, scores, look)[1].alpha) for leaf in self.leaves]
         outcome = _all_of([part.verdict for part in parts])
         named = [(leaf.describe(), part) for leaf, part in zip(self.leaves, parts, strict=True)]

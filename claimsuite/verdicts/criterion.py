@@ -14,7 +14,7 @@ import attrs
 
 from claimsuite.errors import DataError, DeclarationError, unknown
 from claimsuite.verdicts import arms
-from claimsuite.verdicts.interval import ALPHA, Look
+from claimsuite.verdicts.interval import ALPHA, IntervalRule
 from claimsuite.verdicts.scores import Scores
 from claimsuite.verdicts.settle import underpowered
 from claimsuite.verdicts.verdict import (
@@ -77,11 +77,11 @@ class Criterion(ABC):
         """The claim in words."""
 
     @abstractmethod
-    def decide(self, scores: ByArm, look: Look) -> Outcome:
+    def decide(self, scores: ByArm, look: IntervalRule) -> Outcome:
         """The rule alone, without the words and the advice that `judge` adds."""
 
     @abstractmethod
-    def _verdict(self, scores: ByArm, look: Look) -> Verdict: ...
+    def _verdict(self, scores: ByArm, look: IntervalRule) -> Verdict: ...
 
     def judge(self, scores: ByArm, *, alpha: float = ALPHA) -> Verdict:
         """Look once at the scores. Checks are the caller's to run: see `Verdict.blocked`."""
@@ -94,7 +94,7 @@ class Criterion(ABC):
         if len(kinds) > 1:
             raise DataError(f"Only some of {', '.join(self.arms)} hold accuracies. Use one metric for all.")
         self.check_metric(kinds.pop())
-        return self._verdict(scores, Look(alpha))
+        return self._verdict(scores, IntervalRule(alpha))
 
     def _scope(self, scores: ByArm) -> tuple[str, ...]:
         read = [scores[arm] for arm in self.arms]
@@ -144,7 +144,7 @@ class SimpleCriterion(Criterion):
         return (self,)
 
     @abstractmethod
-    def _finding(self, scores: ByArm, look: Look, outcome: Outcome) -> Finding: ...
+    def _finding(self, scores: ByArm, look: IntervalRule, outcome: Outcome) -> Finding: ...
 
     def _unit(self, scores: ByArm) -> str:
         return "points" if scores[self.arms[0]].accuracy else ""
@@ -164,7 +164,7 @@ class SimpleCriterion(Criterion):
                     )
         return None
 
-    def _verdict(self, scores: ByArm, look: Look) -> Verdict:
+    def _verdict(self, scores: ByArm, look: IntervalRule) -> Verdict:
         scope = self._scope(scores)
         if undefined := self._undefined(scores):
             statement = sentence(self.describe(), "the metric is undefined", scope)
@@ -186,7 +186,7 @@ class SimpleCriterion(Criterion):
             evidence=finding.evidence(),
         )
 
-    def _underpowered(self, scores: ByArm, look: Look) -> Reason:
+    def _underpowered(self, scores: ByArm, look: IntervalRule) -> Reason:
         counts = [len(scores[arm].seeds) for arm in self.arms]
         return underpowered(
             lambda grown: self.decide(scores, grown) != Outcome.INCONCLUSIVE,

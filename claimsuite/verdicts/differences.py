@@ -15,7 +15,7 @@ from claimsuite.verdicts.criterion import (
     one_size,
     outcome_of,
 )
-from claimsuite.verdicts.interval import Bounds, Look
+from claimsuite.verdicts.interval import Bounds, IntervalRule
 from claimsuite.verdicts.scores import POINTS
 from claimsuite.verdicts.verdict import Outcome, amount
 
@@ -76,10 +76,10 @@ class _Difference(SimpleCriterion):
     def _size(self, scores: ByArm) -> float:
         return float(self.by or self.room(mean(scores, self.b)) or 0)
 
-    def _gain(self, scores: ByArm, look: Look) -> Bounds:
+    def _gain(self, scores: ByArm, look: IntervalRule) -> Bounds:
         return look.bounds(terms(scores, (self._sign, self.a), (-self._sign, self.b)))
 
-    def _beyond(self, scores: ByArm, look: Look, gain: Bounds, sizes: int) -> Bounds:
+    def _beyond(self, scores: ByArm, look: IntervalRule, gain: Bounds, sizes: int) -> Bounds:
         """The gain less `sizes` times the size."""
         excess = gain.mean - sizes * self._size(scores)
         if self.relative is None:
@@ -90,7 +90,7 @@ class _Difference(SimpleCriterion):
         joint = look.bounds(terms(scores, (self._sign, self.a), (-self._sign - share, self.b)))
         return Bounds(excess, max(gain.half_width, joint.half_width), max(gain.unseen, joint.unseen))
 
-    def _report(self, scores: ByArm, look: Look, claimed_gain: float, conclusion: str) -> Finding:
+    def _report(self, scores: ByArm, look: IntervalRule, claimed_gain: float, conclusion: str) -> Finding:
         difference = look.bounds(terms(scores, (1, self.a), (-1, self.b)))
         return Finding(
             subject=f"{self.a} - {self.b}",
@@ -118,14 +118,14 @@ class Beats(_Difference):
         verb = "is lower than" if self.lower_is_better else "beats"
         return f"{self.a} {verb} {self.b} by {self.size_in_words}"
 
-    def decide(self, scores: ByArm, look: Look) -> Outcome:
+    def decide(self, scores: ByArm, look: IntervalRule) -> Outcome:
         gain = self._gain(scores, look)
         return outcome_of(
             refuted=self._beyond(scores, look, gain, 1).below(0),
             confirmed=gain.lo > 0 and near_enough(gain.mean, self._size(scores)),
         )
 
-    def _finding(self, scores: ByArm, look: Look, outcome: Outcome) -> Finding:
+    def _finding(self, scores: ByArm, look: IntervalRule, outcome: Outcome) -> Finding:
         gain = self._gain(scores, look)
         noun = "reduction" if self.lower_is_better else "gain"
         claimed = f"the claimed {noun} of {self.size_in_words}"
@@ -155,11 +155,11 @@ class NoWorse(_Difference):
     def describe(self) -> str:
         return f"{self.a} is no worse than {self.b}, within {self.size_in_words}"
 
-    def decide(self, scores: ByArm, look: Look) -> Outcome:
+    def decide(self, scores: ByArm, look: IntervalRule) -> Outcome:
         spare = self._beyond(scores, look, self._gain(scores, look), -1)
         return outcome_of(refuted=spare.below(0), confirmed=spare.above(0))
 
-    def _finding(self, scores: ByArm, look: Look, outcome: Outcome) -> Finding:
+    def _finding(self, scores: ByArm, look: IntervalRule, outcome: Outcome) -> Finding:
         state = {
             Outcome.REPRODUCED: "ruled out",
             Outcome.NOT_REPRODUCED: "shown",
@@ -180,7 +180,7 @@ class Equivalent(_Difference):
     def describe(self) -> str:
         return f"{self.a} and {self.b} are equivalent, within {self.size_in_words}"
 
-    def decide(self, scores: ByArm, look: Look) -> Outcome:
+    def decide(self, scores: ByArm, look: IntervalRule) -> Outcome:
         lower, upper = self._margins(scores, look)
         if lower.above(0) and upper.below(0):
             return Outcome.REPRODUCED
@@ -188,11 +188,11 @@ class Equivalent(_Difference):
         lower, upper = self._margins(scores, look.shared(2))
         return outcome_of(refuted=lower.below(0) or upper.above(0), confirmed=False)
 
-    def _margins(self, scores: ByArm, look: Look) -> tuple[Bounds, Bounds]:
+    def _margins(self, scores: ByArm, look: IntervalRule) -> tuple[Bounds, Bounds]:
         gain = self._gain(scores, look)
         return self._beyond(scores, look, gain, -1), self._beyond(scores, look, gain, 1)
 
-    def _finding(self, scores: ByArm, look: Look, outcome: Outcome) -> Finding:
+    def _finding(self, scores: ByArm, look: IntervalRule, outcome: Outcome) -> Finding:
         state = {
             Outcome.REPRODUCED: "within",
             Outcome.NOT_REPRODUCED: "beyond",

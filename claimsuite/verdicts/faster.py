@@ -14,7 +14,7 @@ from claimsuite.verdicts.criterion import (
     near_enough,
     outcome_of,
 )
-from claimsuite.verdicts.interval import Look
+from claimsuite.verdicts.interval import IntervalRule
 from claimsuite.verdicts.race import MOST_SPEEDUP, Race, Runs
 from claimsuite.verdicts.scores import POINTS
 from claimsuite.verdicts.verdict import THESE_QUESTIONS, Outcome, Reason
@@ -70,7 +70,7 @@ class Faster(SimpleCriterion):
         target = f"half of {self.b}'s gain" if self.target is None else f"{self.target:g} points"
         return f"{self.a} reaches {target} in {self.times:g} times fewer {self.unit} than {self.b}"
 
-    def decide(self, scores: ByArm, look: Look) -> Outcome:
+    def decide(self, scores: ByArm, look: IntervalRule) -> Outcome:
         race = self._race(scores, look)
         if not race.is_on:
             return Outcome.INCONCLUSIVE
@@ -80,7 +80,7 @@ class Faster(SimpleCriterion):
             confirmed=near_enough(speedup - 1, self.times - 1) and race.shows(1.0),
         )
 
-    def _race(self, scores: ByArm, look: Look) -> Race:
+    def _race(self, scores: ByArm, look: IntervalRule) -> Race:
         a, b = (Runs.of(arm, scores[arm], self.unit) for arm in (self.a, self.b))
         return Race(a, b, self.target, look)
 
@@ -92,7 +92,7 @@ class Faster(SimpleCriterion):
         others = tuple(limit for limit in super()._scope(scores) if limit != THESE_QUESTIONS)
         return others if self._questions(scores) else (THESE_QUESTIONS, *others)
 
-    def _finding(self, scores: ByArm, look: Look, outcome: Outcome) -> Finding:
+    def _finding(self, scores: ByArm, look: IntervalRule, outcome: Outcome) -> Finding:
         race = self._race(scores, look)
         interval = race.interval(self.times) if race.is_on else None
         claimed = f"the claimed {self.times:g} times"

@@ -56,7 +56,7 @@ class Bounds:
 
 
 @attrs.frozen
-class Look:
+class IntervalRule:
     """One look at the data: its error budget, and the size at which to imagine the experiment."""
 
     alpha: float = ALPHA
@@ -65,9 +65,9 @@ class Look:
     question_factor: float = 1.0
     """Project every benchmark to this many times its questions."""
 
-    def shared(self, ways: int) -> "Look":
+    def shared(self, ways: int) -> "IntervalRule":
         """The look left to each of several chances to err."""
-        return Look(self.alpha / ways, self.seeds, self.question_factor)
+        return IntervalRule(self.alpha / ways, self.seeds, self.question_factor)
 
     def bounds(self, terms: Terms) -> Bounds:
         """The interval for the sum of weight x scores."""

@@ -14,7 +14,7 @@ import attrs
 import numpy as np
 
 from claimsuite.errors import DataError
-from claimsuite.verdicts.interval import Bounds, Look
+from claimsuite.verdicts.interval import Bounds, IntervalRule
 from claimsuite.verdicts.scores import POINTS, Curve, Floats, Scores
 
 TARGET_SHARE = 0.5
@@ -74,7 +74,7 @@ class Race:
     a: Runs
     b: Runs
     target: float | None
-    look: Look
+    look: IntervalRule
 
     @cached_property
     def level(self) -> float:

@@ -7,7 +7,7 @@ import attrs
 from claimsuite.errors import DeclarationError
 from claimsuite.verdicts.arms import Side, check_distinct, check_side, mean, terms
 from claimsuite.verdicts.criterion import ByArm, Finding, SimpleCriterion, check_number, outcome_of
-from claimsuite.verdicts.interval import Bounds, Look
+from claimsuite.verdicts.interval import Bounds, IntervalRule
 from claimsuite.verdicts.verdict import Outcome, Reason, amount
 
 
@@ -41,7 +41,7 @@ class Recovery(SimpleCriterion):
     def describe(self) -> str:
         return f"{self.arm} recovers at least {self.at_least:g} of {self.reference}'s gain on {self.baseline}"
 
-    def decide(self, scores: ByArm, look: Look) -> Outcome:
+    def decide(self, scores: ByArm, look: IntervalRule) -> Outcome:
         if self._gain(scores, look).lo <= 0:
             return Outcome.INCONCLUSIVE
         surplus = self._surplus(scores, look, self.at_least)
@@ -51,14 +51,14 @@ class Recovery(SimpleCriterion):
     def _sign(self) -> int:
         return -1 if self.lower_is_better else 1
 
-    def _gain(self, scores: ByArm, look: Look) -> Bounds:
+    def _gain(self, scores: ByArm, look: IntervalRule) -> Bounds:
         return look.bounds(terms(scores, (self._sign, self.reference), (-self._sign, self.baseline)))
 
-    def _surplus(self, scores: ByArm, look: Look, ratio: float) -> Bounds:
+    def _surplus(self, scores: ByArm, look: IntervalRule, ratio: float) -> Bounds:
         weights = (self._sign * weight for weight in (1, -ratio, ratio - 1))
         return look.bounds(terms(scores, *zip(weights, self.sides, strict=True)))
 
-    def _finding(self, scores: ByArm, look: Look, outcome: Outcome) -> Finding:
+    def _finding(self, scores: ByArm, look: IntervalRule, outcome: Outcome) -> Finding:
         gain = self._gain(scores, look)
         recovered = self._sign * (mean(scores, self.arm) - mean(scores, self.baseline))
         ratio = recovered / gain.mean if gain.mean > 0 else None

@@ -3,14 +3,16 @@
 import math
 from collections.abc import Callable
 
-from claimsuite.verdicts.interval import Look
+from claimsuite.verdicts.interval import IntervalRule
 from claimsuite.verdicts.verdict import Reason
 
 MOST_GROWTH = 1000
 """Nobody is helped by advice to run more than this many times the experiment."""
 
 
-def underpowered(decided: Callable[[Look], bool], alpha: float, seeds: int, questions: int | None) -> Reason:
+def underpowered(
+    decided: Callable[[IntervalRule], bool], alpha: float, seeds: int, questions: int | None
+) -> Reason:
     """Grow the experiment on paper, keeping its estimates, until the criterion's own rule decides.
 
     `questions` is None for per-run scores.
@@ -19,7 +21,7 @@ def underpowered(decided: Callable[[Look], bool], alpha: float, seeds: int, ques
     def least(more_seeds: bool, more_questions: bool) -> float | None:
         def enough(factor: float) -> bool:
             grown = math.ceil(seeds * factor) if more_seeds else 0
-            return decided(Look(alpha, grown, factor if more_questions else 1.0))
+            return decided(IntervalRule(alpha, grown, factor if more_questions else 1.0))
 
         return _least_factor(enough)
 

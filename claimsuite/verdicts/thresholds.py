@@ -7,7 +7,7 @@ import attrs
 from claimsuite.errors import DeclarationError
 from claimsuite.verdicts.arms import Gain, Side, check_side, terms
 from claimsuite.verdicts.criterion import ByArm, Finding, SimpleCriterion, check_unit, one_size, outcome_of
-from claimsuite.verdicts.interval import Look
+from claimsuite.verdicts.interval import IntervalRule
 from claimsuite.verdicts.scores import POINTS
 from claimsuite.verdicts.verdict import Outcome
 
@@ -49,14 +49,14 @@ class _Threshold(SimpleCriterion):
     def describe(self) -> str:
         return f"{self.arm} scores {self._claim}"
 
-    def decide(self, scores: ByArm, look: Look) -> Outcome:
+    def decide(self, scores: ByArm, look: IntervalRule) -> Outcome:
         level = look.bounds(terms(scores, (self._sign, self.arm)))
         threshold = self._sign * self._threshold
         # The threshold itself satisfies the claim: a counter that is always 0 is at most 0.
         met = level.mean - max(level.half_width, level.unseen) >= threshold
         return outcome_of(refuted=level.below(threshold), confirmed=met)
 
-    def _finding(self, scores: ByArm, look: Look, outcome: Outcome) -> Finding:
+    def _finding(self, scores: ByArm, look: IntervalRule, outcome: Outcome) -> Finding:
         level = look.bounds(terms(scores, (1, self.arm)))
         conclusion = {
             Outcome.REPRODUCED: self._claim,

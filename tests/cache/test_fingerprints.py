@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 import algorithms
 from claimsuite.cache import files_fingerprint, fingerprint, source_fingerprint
 from claimsuite.errors import DataError, DeclarationError
-from claimsuite.execution import Job, Pool
+from claimsuite.workers import Job, Pool
 
 PROJECT = {
     "claim.py": '''

@@ -16,13 +16,12 @@ import algorithms
 from claimsuite import FormatReward, RandomReward, Reward
 from claimsuite.cache import Cache
 from claimsuite.cache.fingerprints import METHOD_VERSIONS, method_source, method_versions
+from claimsuite.cache.versions import STAGES
 from claimsuite.data import Dataset, ProblemSet, load, overlap
-from claimsuite.planning.specs import SampleSpec
-from claimsuite.planning.versions import STAGES
-from claimsuite.scoring.grading import Marker, grade_table
-from claimsuite.scoring.sampling import draw
+from claimsuite.model.samples import SampleSpec, draw
 from claimsuite.tasks import Calculation, Countdown, Maths, MultipleChoice
-from claimsuite.training.retrieval import neighbours
+from claimsuite.tasks.grading import ProblemGrader, grade_table
+from claimsuite.train.retrieval import neighbours
 
 KNOWN = Path(__file__).with_name("known_outputs.json")
 RECORD = os.environ.get("CLAIMSUITE_RECORD") == "1"
@@ -125,7 +124,7 @@ def sampled(run, seed):
     ]:
         sampling = (2, temperature, top_p, tokens, seed, top_k)
         table = draw(
-            run.runtime, SampleSpec(spec.engine, None, spec.curve_problems, spec.instruction, *sampling)
+            run.runtime, SampleSpec(spec.model, None, spec.curve_problems, spec.instruction, *sampling)
         )
         outputs += [f"{row['length']} {row['truncated']} {row['completion']}" for row in table.to_pylist()]
     return outputs
@@ -140,7 +139,7 @@ def test_grading_gives_the_outputs_of_its_version(jsonl):
     count, outputs = len(COMPLETIONS), []
     columns = {"question": [0] * count, "length": [1] * count, "truncated": [False] * count}
     for task, grader in [*((task, "symbolic") for task in ROWS), (Maths(), "strict")]:
-        marker = Marker(grader, load(Dataset(jsonl([ROWS[task]]), task=task)))
+        marker = ProblemGrader(grader, load(Dataset(jsonl([ROWS[task]]), task=task)))
         graded = grade_table(pa.table({"completion": COMPLETIONS, **columns}), marker, votes=True)
         outputs += [f"{row['status']} {row['answer']} {row['vote']}" for row in graded.to_pylist()]
     check("grading", STAGES["grading"], [outputs])

@@ -22,12 +22,12 @@ from claimsuite.cache import Cache
 from claimsuite.cache.reads import changed
 from claimsuite.cache.recording import recorded
 from claimsuite.errors import RunError
-from claimsuite.execution import Pool
-from claimsuite.planning.experiment import resolve
-from claimsuite.planning.options import Options
-from claimsuite.study.preview.budget import Stock
-from claimsuite.study.preview.needs import Need
+from claimsuite.study.experiment import resolve
+from claimsuite.study.options import Options
+from claimsuite.study.plan.budget import CacheSnapshot
+from claimsuite.study.plan.needs import Need
 from claimsuite.study.schedule import Study
+from claimsuite.workers import Pool
 
 
 class Way(NamedTuple):
@@ -208,7 +208,7 @@ def lab(brief, declare):
         def work(self, study, reward, seed=0, method=None, **evaluation):
             own = scale.with_training(reward=reward).with_evaluation(**evaluation)
             claim = declare({"a": method or GRPO(), "b": Untrained()}, own)
-            return resolve(claim, study.options, study.library).arms["a"].work(seed)
+            return resolve(claim, study.options, study.loader).arms["a"].work(seed)
 
         def study(self, cache, **options):
             study = Study(Options(device="cpu", **options), cache)
@@ -222,7 +222,7 @@ def lab(brief, declare):
             return result.log.totals()["reward"], bool(study.trained)
 
         def state(self, reward, cache):
-            return Stock(cache).state(Need("a", self.work(self.study(cache), reward)))
+            return CacheSnapshot(cache).state(Need("a", self.work(self.study(cache), reward)))
 
     with Pool("cpu", workers=1) as pool:
         yield Lab()

@@ -6,14 +6,13 @@ from pathlib import Path
 import pytest
 
 import algorithms
-from claimsuite.cache import Cache
-from claimsuite.declare.discovery import load_claims
-from claimsuite.planning import format1, versions
-from claimsuite.planning.experiment import resolve
-from claimsuite.planning.options import Options
-from claimsuite.planning.problems import Library
-from claimsuite.study.preview.budget import Stock
-from claimsuite.study.preview.needs import Need
+from claimsuite.cache import Cache, format1, versions
+from claimsuite.claim.discovery import load_claims
+from claimsuite.study.experiment import resolve
+from claimsuite.study.options import Options
+from claimsuite.study.plan.budget import CacheSnapshot
+from claimsuite.study.plan.needs import Need
+from claimsuite.study.problems import ProblemLoader
 from claimsuite.study.schedule import Study
 
 HERE = Path(__file__).parent
@@ -81,8 +80,8 @@ def test_a_built_in_method_keeps_its_released_key(name, key):
 def planned(cache, **settings):
     """What the plan says of GRPO's first run, and its spec."""
     claim, options = load_claims(HERE / "stored_claim.py")["claim"], Options(device="cpu", set=settings)
-    work = resolve(claim, options, Library(cache)).arms["grpo"].work(0)
-    return Stock(cache).state(Need("grpo", work)), work.run
+    work = resolve(claim, options, ProblemLoader(cache)).arms["grpo"].work(0)
+    return CacheSnapshot(cache).state(Need("grpo", work)), work.run
 
 
 def test_the_plan_says_why_a_released_run_is_not_used(released, monkeypatch):

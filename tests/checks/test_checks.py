@@ -8,7 +8,7 @@ from attrs import evolve
 import graders
 from algorithms import GRPO, GSPO, XRPO
 from claimsuite import Arm, AtLeast, Checkpoints, Dataset, Equivalent, Untrained
-from claimsuite.declare.claim import CHECKS
+from claimsuite.claim.claim import CHECKS
 from claimsuite.tiny import MODEL_FOLDER
 from claimsuite.tiny.problems import problem_set
 

@@ -8,12 +8,12 @@ from claimsuite import ConsAt, Dataset, Evaluation, Reward, Task, Untrained
 from claimsuite.cache import Cache, fingerprint
 from claimsuite.data import load
 from claimsuite.errors import DataError, DeclarationError, RunError
-from claimsuite.planning.experiment import resolve
-from claimsuite.planning.options import Options
-from claimsuite.planning.problems import Library
 from claimsuite.report.entries import claim_entry
-from claimsuite.scoring.grading import Marker
+from claimsuite.study.experiment import resolve
+from claimsuite.study.options import Options
+from claimsuite.study.problems import ProblemLoader
 from claimsuite.tasks import Countdown
+from claimsuite.tasks.grading import ProblemGrader
 
 ARMS = {"grpo": GRPO(), "base": Untrained()}
 
@@ -87,7 +87,7 @@ def test_a_task_gets_a_verdict_with_its_own_stop_strings_grades_and_votes(judge,
 
 def test_a_new_grade_retrains_but_does_not_sample_the_untrained_model_again(declare, scale_for):
     def keys(task):
-        arms = resolve(declare(ARMS, scale_for(task)), Options(device="cpu"), Library(Cache())).arms
+        arms = resolve(declare(ARMS, scale_for(task)), Options(device="cpu"), ProblemLoader(Cache())).arms
         (grades,) = arms["base"].work(0).grades
         return arms["grpo"].run(0).key, grades.samples.key, grades.key
 
@@ -135,7 +135,7 @@ def test_a_task_that_could_not_be_called_is_refused_as_it_is_declared(task, mess
 def test_a_maths_grader_is_refused_for_another_task(declare, scale_for):
     claim = declare(ARMS, scale_for(Parity()).with_evaluation(grader="strict"))
     with pytest.raises(DeclarationError, match="graded by Parity"):
-        resolve(claim, Options(device="cpu"), Library(Cache()))
+        resolve(claim, Options(device="cpu"), ProblemLoader(Cache()))
 
 
 @pytest.mark.parametrize("gold", ["7" * 2001, "{ 3", [3, 5], {"numbers": [3, 5], "target": 8}], ids=type)
@@ -216,7 +216,7 @@ def test_the_header_of_a_tasks_csv_is_its_first_full_row(tmp_path, text, rows):
 
 
 def test_a_grades_own_default_arguments_are_left_alone(jsonl):
-    assert Marker("symbolic", load(Dataset(jsonl([{"a": 1}]), task=Echo())))("0.25", 0, False).correct
+    assert ProblemGrader("symbolic", load(Dataset(jsonl([{"a": 1}]), task=Echo())))("0.25", 0, False).correct
 
 
 def test_generated_rows_of_any_objects_are_hashed_by_their_content():
@@ -245,8 +245,8 @@ def test_tasks_that_call_themselves_equal_do_not_share_their_problems(jsonl):
         def prompt(self, row):
             return self.prefix
 
-    library, file = Library(Cache()), jsonl([{"a": 1}])
-    assert [library.load(Dataset(file, task=Prefixed(each))).questions for each in "ab"] == [("a",), ("b",)]
+    loader, file = ProblemLoader(Cache()), jsonl([{"a": 1}])
+    assert [loader.load(Dataset(file, task=Prefixed(each))).questions for each in "ab"] == [("a",), ("b",)]
 
 
 def test_each_setting_of_a_built_in_task_is_in_its_key():

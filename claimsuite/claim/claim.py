@@ -1,0 +1,151 @@
+"""A claim, checked as it is declared so that a mistake shows at collection."""
+
+from collections.abc import Iterable, Mapping
+from itertools import islice
+from typing import Any
+
+from attrs import field, frozen
+
+from algorithms import Method
+from claimsuite import validation as valid
+from claimsuite.claim.arms import Arm, Checkpoints, as_arms
+from claimsuite.claim.builtin import SCALES
+from claimsuite.claim.metrics import Logged, Metric, as_metric
+from claimsuite.claim.scale import Scale
+from claimsuite.errors import DeclarationError, unknown
+from claimsuite.verdicts import Criterion
+
+CHECKS = (
+    "too-few-seeds",
+    "floor",
+    "ceiling",
+    "truncated",
+    "unparsed",
+    "grader-errors",
+    "no-gradient",
+    "mechanism-inactive",
+    "identical-arms",
+    "unmatched-budget",
+    "contaminated",
+    "diverged",
+)
+MAX_SEEDS = 1000
+SEED_LIMIT = 2**32
+"""A claim's seeds lie below this. Tuning takes its own from above it, so the two never meet."""
+
+
+def _as_figures(figures: Any) -> dict[str, float | str]:
+    """As values that report.json can hold."""
+    if not isinstance(figures, Mapping) or not all(
+        isinstance(name, str) and (isinstance(value, str) or valid.is_number(value))
+        for name, value in figures.items()
+    ):
+        raise DeclarationError(
+            f'Source: figures must map names to numbers or text, as in {{"grpo": 41.8}}, not {figures!r}.'
+        )
+    return {name: value if isinstance(value, str | int) else float(value) for name, value in figures.items()}
+
+
+@frozen
+class Source:
+    """Where a claim was made."""
+
+    paper: str = field(validator=valid.instance_of(str, "text"))
+    place: str = field(default="", validator=valid.instance_of(str, 'text, such as "Table 1"'))
+    figures: Mapping[str, float | str] = field(factory=dict, kw_only=True, converter=_as_figures)
+    """The numbers printed there, by what they measure."""
+
+
+def _as_seeds(seeds: Any) -> tuple[int, ...]:
+    if not isinstance(seeds, Iterable) or isinstance(seeds, str):
+        raise DeclarationError(f"Claim: seeds must list the seeds, as in seeds=range(5), not {seeds!r}.")
+    listed = list(islice(seeds, MAX_SEEDS + 1))
+    if not 1 <= len(listed) <= MAX_SEEDS:
+        raise DeclarationError(f"Claim: give from 1 to {MAX_SEEDS} seeds.")
+    in_range = all(valid.is_whole(seed) and 0 <= seed < SEED_LIMIT for seed in listed)
+    if not in_range or len(set(listed)) < len(listed):
+        raise DeclarationError(
+            f"Claim: seeds must be distinct whole numbers from 0 to 2**32 - 1, not {listed}."
+        )
+    return tuple(map(int, listed))
+
+
+def _as_source(source: Any) -> Source | None:
+    return source if source is None or isinstance(source, Source) else Source(str(source))
+
+
+def _as_sentences(given: Any) -> tuple[str, ...]:
+    sentences = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
+    if not all(isinstance(sentence, str) for sentence in sentences):
+        raise DeclarationError(f"Claim: departures must be a list of sentences, not {given!r}.")
+    return sentences
+
+
+def _are_scales(scales: Any) -> bool:
+    return isinstance(scales, Mapping) and all(
+        isinstance(name, str) and isinstance(scale, Scale) for name, scale in scales.items()
+    )
+
+
+@frozen(eq=False)
+class Claim:
+    """A sentence from a paper, as an experiment that can refute it."""
+
+    title: str = field(validator=valid.instance_of(str, "the claim in a sentence"))
+    arms: Mapping[str, Arm] = field(kw_only=True, converter=as_arms)
+    seeds: tuple[int, ...] = field(kw_only=True, converter=_as_seeds)
+    """The most that may be used."""
+    metric: Metric = field(kw_only=True, converter=as_metric)
+    criterion: Criterion = field(
+        kw_only=True, validator=valid.instance_of(Criterion, 'one such as Beats("a", "b", points=3)')
+    )
+    source: Source | None = field(default=None, kw_only=True, converter=_as_source)
+    departures: tuple[str, ...] = field(default=(), kw_only=True, converter=_as_sentences)
+    scales: Mapping[str, Scale] = field(
+        factory=dict,
+        kw_only=True,
+        validator=valid.requires(_are_scales, 'a mapping such as {"paper": Scale(...)}'),
+    )
+    """Its own scales. One named like a built-in scale replaces it."""
+    waivers: Mapping[str, str] = field(
+        factory=dict, kw_only=True, validator=valid.instance_of(Mapping, '{"check": "the reason"}')
+    )
+    budget: str = field(
+        default="rollouts", kw_only=True, validator=valid.one_of("rollouts", "steps", "tokens")
+    )
+    """What the trained arms are matched on."""
+    staged: bool = field(default=True, kw_only=True, validator=valid.flag)
+    """False uses every seed and looks once."""
+
+    def __attrs_post_init__(self) -> None:
+        for name in self.criterion.arms:
+            if name not in self.arms:
+                raise DeclarationError(unknown("arm", name, self.arms))
+        self.criterion.check_metric(self.metric.accuracy)
+        self._check_waivers()
+        self._check_arms()
+
+    def scale(self, name: str) -> Scale:
+        scales = {**SCALES, **self.scales}
+        if name not in scales:
+            raise DeclarationError(
+                f"{unknown('scale', name, scales)} A claim adds its own with scales={{...}}."
+            )
+        return scales[name]
+
+    def _check_waivers(self) -> None:
+        for check, reason in self.waivers.items():
+            if check not in CHECKS:
+                raise DeclarationError(unknown("check", str(check), CHECKS))
+            if not isinstance(reason, str) or not reason.strip():
+                raise DeclarationError(f"The waiver of {check!r} needs a reason, which the report prints.")
+
+    def _check_arms(self) -> None:
+        needs_training = isinstance(self.metric, Logged) or self.criterion.needs_curves
+        for name, arm in self.arms.items():
+            if needs_training and name in self.criterion.arms and not isinstance(arm.subject, Method):
+                raise DeclarationError(
+                    f"The claim reads training logs, but arm {name!r} is not trained here."
+                )
+            if isinstance(arm.subject, Checkpoints):
+                arm.subject.check_seeds(name, self.seeds)

@@ -1,0 +1,114 @@
+"""A verdict on files of results, with an account of what was and was not checked."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from claimsuite.errors import DeclarationError, unknown
+from claimsuite.external.answers import cut_off, grade_rows
+from claimsuite.external.cells import UNUSED, read_scores
+from claimsuite.external.grid import to_scores, with_labels
+from claimsuite.external.layout import Layout
+from claimsuite.external.sources import read_rows
+from claimsuite.verdicts import Check, Criterion, Scores, Verdict
+from claimsuite.verdicts.direct import SCORE_CHECKS, check_waivers, score_checks
+
+FORMAT = 1
+NEEDS = {
+    "truncated": "a truncated column",
+    "unparsed": "completions to grade",
+    "grader-errors": "completions to grade",
+    "no-gradient": "the training runs",
+    "mechanism-inactive": "the training runs",
+    "unmatched-budget": "the training runs",
+    "contaminated": "the training runs",
+    "diverged": "the training runs",
+}
+"""What each of the checks that scores cannot make would need."""
+
+UNITS = {"fraction": "fractions of 1", "percent": "percentages", "raw": "plain numbers, not accuracies"}
+
+
+@attrs.frozen
+class Judgement:
+    criterion: Criterion
+    verdict: Verdict
+    scores: Mapping[str, Scores]
+    checks: tuple[Check, ...]
+    waivers: Mapping[str, str]
+    notes: tuple[str, ...]
+    """How the files were read."""
+
+    @property
+    def not_checked(self) -> dict[str, str]:
+        """The checks that could not be made, with what each would need."""
+        made = {check.name for check in self.checks}
+        return {name: need for name, need in NEEDS.items() if name not in made}
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "format": FORMAT,
+            "claim": self.criterion.describe(),
+            **self.verdict.to_json(),
+            "arms": {
+                arm: {
+                    "mean": scores.mean if np.isfinite(scores.mean) else None,
+                    "seeds": len(scores.seeds),
+                    "questions": len(scores.benchmarks) if scores.per_question else None,
+                }
+                for arm, scores in self.scores.items()
+            },
+            "checks": [{"check": c.name, "passed": c.passed, "value": c.value} for c in self.checks],
+            "waivers": dict(self.waivers),
+            "not_checked": list(self.not_checked),
+            "notes": list(self.notes),
+        }
+
+
+def judge_results(
+    sources: Sequence[str],
+    criterion: Criterion,
+    *,
+    layout: Layout | None = None,
+    waive: Mapping[str, str] | None = None,
+) -> Judgement:
+    """Look once at the results in `sources`, each a table's path or NAME=GLOB."""
+    layout, waivers = layout or Layout(), dict(waive or {})
+    check_waivers(waivers, (*SCORE_CHECKS, *NEEDS))
+    for arm in layout.untrained:
+        if arm not in criterion.arms:
+            raise DeclarationError(unknown("untrained arm", arm, criterion.arms))
+
+    rows, notes = read_rows(sources, criterion.arms, layout)
+    rows = with_labels(rows, layout.untrained)
+    was_cut_off, checks = cut_off(rows)
+    if "score" in rows:
+        values, unit = read_scores(rows, layout.unit)
+        notes.append(f"Scores were read as {UNITS[unit]}.")
+    elif layout.unit is not None:
+        raise DeclarationError(
+            "Graded completions are right or wrong, so --score-unit and --by do not apply."
+        )
+    else:
+        values, graded = grade_rows(rows, was_cut_off)
+        checks += graded
+        notes.append(
+            f"Of {len(rows):,} completions, {np.isnan(values).sum():,} could not be graded and are left out."
+        )
+    scores = to_scores(rows, values, accuracy=layout.unit != "raw", untrained=layout.untrained)
+    if unused := [name.removeprefix(UNUSED) for name in rows if name.startswith(UNUSED)]:
+        notes.append(f"Columns not used: {', '.join(map(repr, unused))}.")
+
+    checks = score_checks(criterion, scores) + checks
+    if idle := [name for name in waivers if name not in {check.name for check in checks}]:
+        raise DeclarationError(
+            f"The check {idle[0]} is not made on these results, so there is nothing to waive."
+        )
+    verdict = criterion.judge(scores).blocked(
+        check.reason(f'--waive {check.name}="your reason"')
+        for check in checks
+        if not check.passed and check.name not in waivers
+    )
+    return Judgement(criterion, verdict, scores, tuple(checks), waivers, tuple(notes))

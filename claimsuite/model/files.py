@@ -1,0 +1,110 @@
+"""Finds a model's files and fingerprints them."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from attrs import frozen
+
+from claimsuite.cache import files_fingerprint
+from claimsuite.claim.builtin import TINY_MODEL
+from claimsuite.errors import DataError
+from claimsuite.model.hub import from_hub
+from claimsuite.tiny import MODEL_FOLDER
+
+_SETTINGS = ("*.json", "*.jinja", "*.model", "*.tiktoken", "merges.txt")
+_WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
+"""In order of preference. Older models on the hub have only the second kind."""
+# How each trainer's unmerged output can be told, and what merges it.
+_MERGE_COMMANDS = {
+    "**/*.distcp": "accelerate merge-weights SHARDS OUTPUT",
+    "**/model_world_size_*_rank_*.pt": "python -m verl.model_merger merge --backend fsdp --local_dir SHARDS "
+    "--target_dir OUTPUT",
+    "**/*zero_pp_rank_*.pt": "python zero_to_fp32.py SHARDS OUTPUT --safe_serialization",
+    "adapter_config.json": "peft's merge_and_unload(), then save_pretrained(OUTPUT)",
+}
+
+
+TFIDF = "tfidf"
+
+
+@frozen
+class ModelFiles:
+    id: str
+    folder: Path | None
+    """None only in a plan, for a model that has not been downloaded."""
+    fingerprint: str
+    has_unusual_template: bool = False
+    """Whether its chat template may print the date, or end a turn with a token other than EOS."""
+
+    @property
+    def gigabytes(self) -> float:
+        files = _weight_files(self.folder) if self.folder else ()
+        return sum(file.stat().st_size for file in files) / 1e9
+
+    @property
+    def architecture(self) -> str | None:
+        """Give the `model_type` of its config."""
+        return _settings(self.folder / "config.json").get("model_type") if self.folder else None
+
+
+def embedder_fingerprint(embedder: str) -> str:
+    """A folder counts by its files, and a hub id by name."""
+    folder = Path(embedder).expanduser()
+    return files_fingerprint([folder]) if embedder != TFIDF and folder.is_dir() else embedder
+
+
+def locate(model: str, revision: str | None = None, *, download: bool = True) -> ModelFiles:
+    if model == TINY_MODEL:
+        folder: Path | None = MODEL_FOLDER
+    elif Path(model).expanduser().is_dir():
+        folder = Path(model).expanduser().resolve()
+    elif model.startswith((".", "/", "~")):
+        raise DataError(f"The model {model!r} is no folder here.")
+    else:
+        folder = from_hub(model, revision, download)
+    if folder is None:
+        return ModelFiles(model, None, f"not downloaded: {model}@{revision}")
+    _check_loadable(model, folder)
+    files = sorted(
+        {*_weight_files(folder), *(file for pattern in _SETTINGS for file in folder.glob(pattern))}
+    )
+    return ModelFiles(model, folder, files_fingerprint(files), _is_unusual(folder))
+
+
+def _is_unusual(folder: Path) -> bool:
+    """Judge the template by its text, since rendering it would take torch. In doubt it is unusual."""
+    settings = _settings(folder / "tokenizer_config.json")
+    files = sorted(folder.glob("chat_template.*"))
+    template = "".join(file.read_text("utf-8", "replace") for file in files) + str(
+        settings.get("chat_template") or ""
+    )
+    eos = settings.get("eos_token")
+    names = ("eos_token", str(eos.get("content") if isinstance(eos, dict) else eos))
+    has_turns = "role" in template or "add_generation_prompt" in template
+    return "strftime_now" in template or (has_turns and not any(name in template for name in names))
+
+
+def _settings(file: Path) -> dict[str, Any]:
+    try:
+        return json.loads(file.read_bytes())
+    except (OSError, ValueError):  # Loading the model will say so, if it matters.
+        return {}
+
+
+def _weight_files(folder: Path) -> list[Path]:
+    return next(filter(None, (list(folder.glob(pattern)) for pattern in _WEIGHTS)), [])
+
+
+def _check_loadable(model: str, folder: Path) -> None:
+    if (folder / "config.json").exists() and _weight_files(folder):
+        return
+    for pattern, command in _MERGE_COMMANDS.items():
+        if any(folder.glob(pattern)):
+            raise DataError(
+                f"{model} holds a sharded checkpoint or an adapter, not a whole model. Merge it with "
+                f"`{command}`, and put config.json and the tokenizer's files beside the result."
+            )
+    raise DataError(
+        f"{model} lacks config.json or weights. Write the model and its tokenizer with save_pretrained()."
+    )

@@ -1,0 +1,91 @@
+"""The steps between a layer's matrix products in plain torch, and the choice of fused kernels for them.
+
+These definitions are the reference for the kernels, and run where there are none.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from importlib.util import find_spec
+
+import torch
+from attrs import frozen
+from torch import Tensor
+from torch.nn import functional
+
+from claimsuite.model.weights import Shape
+
+
+def add_norm(x_NH: Tensor, delta_NH: Tensor, weight_H: Tensor, eps: float) -> tuple[Tensor, Tensor]:
+    """Add to the residual stream. Returns the stream and its RMS norm, the latter in `delta`'s precision."""
+    x_NH = x_NH + delta_NH
+    return x_NH, functional.rms_norm(x_NH, weight_H.shape, weight_H, eps).to(delta_NH.dtype)
+
+
+def swiglu(gate_up_NF: Tensor) -> Tensor:
+    gate, up = gate_up_NF.chunk(2, dim=-1)
+    return functional.silu(gate) * up
+
+
+def split_heads(
+    qkv_NF: Tensor, qk_norm: Tensor | None, cos_N1D: Tensor, sin_N1D: Tensor, shape: Shape
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Queries (N, heads, D) and keys (N, kv_heads, D), normed and rotated, and values (N, kv_heads, D)."""
+    qk, v = qkv_NF.unflatten(1, (-1, shape.head_dim)).split([shape.heads + shape.kv_heads, shape.kv_heads], 1)
+    qk = qk.float()
+    if qk_norm is not None:
+        qk = functional.rms_norm(qk, (shape.head_dim,), None, shape.eps) * qk_norm
+    qk = torch.addcmul(qk * cos_N1D, qk.roll(shape.head_dim // 2, -1), sin_N1D)
+    q, k = qk.to(v.dtype).split([shape.heads, shape.kv_heads], 1)
+    return q, k, v
+
+
+def normaliser(logits_CV: Tensor, temperature: float) -> Tensor:
+    return (logits_CV / temperature).logsumexp(1)
+
+
+def logit_gradient(
+    logits_CV: Tensor,
+    normaliser_C: Tensor,
+    targets_C: Tensor,
+    grad_C: Tensor,
+    temperature: float,
+    dtype: torch.dtype,
+) -> Tensor:
+    """grad * (one-hot - softmax) / temperature. May overwrite the logits."""
+    scale_C1 = grad_C[:, None] / temperature
+    grad_CV = logits_CV.div_(temperature).sub_(normaliser_C[:, None]).exp_().mul_(-scale_C1)
+    return grad_CV.scatter_add_(1, targets_C[:, None], scale_C1).to(dtype)
+
+
+@frozen
+class Ops:
+    backend: str = "torch"
+    add_norm: Callable[..., tuple[Tensor, Tensor]] = add_norm
+    swiglu: Callable[..., Tensor] = swiglu
+    normaliser: Callable[..., Tensor] = normaliser
+    logit_gradient: Callable[..., Tensor] = logit_gradient
+
+
+def ops_for(device: torch.device) -> Ops:
+    return _ops(backend_for(device))
+
+
+@cache
+def backend_for(device: torch.device) -> str:
+    if device.type == "cpu":
+        return "numba"
+    # Triton comes with torch on Linux, and supports Ampere and later GPUs.
+    return "triton" if find_spec("triton") and torch.cuda.get_device_capability(device) >= (8, 0) else "torch"
+
+
+@cache
+def _ops(backend: str) -> Ops:
+    if backend == "numba":
+        from claimsuite.model import cpu
+
+        return Ops(backend, cpu.add_norm, cpu.swiglu)
+    if backend == "triton":
+        from claimsuite.model import gpu
+
+        return Ops(backend, gpu.add_norm, gpu.swiglu, gpu.normaliser, gpu.logit_gradient)
+    return Ops()

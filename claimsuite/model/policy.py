@@ -1,0 +1,228 @@
+"""The model being trained: its weights, its frozen reference, and the log-probs of completions."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from attrs import frozen
+from torch import Tensor, nn
+from transformers import AutoModelForCausalLM
+
+from claimsuite.errors import DataError, DeclarationError, RunError, unknown
+from claimsuite.model import general, lora
+from claimsuite.model.batching import FEWEST_TOKENS, Row, split_rows, tokens_that_fit
+from claimsuite.model.loading import no_progress_bars, pretrained
+from claimsuite.model.logprobs import token_logprobs
+from claimsuite.model.native import tree_states
+from claimsuite.model.tree import PrefixTree, pad
+from claimsuite.model.weights import Snapshot, Weights, why_not_native
+
+__all__ = ["Policy", "TokenScores"]
+
+PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16}
+
+
+@frozen(eq=False)
+class TokenScores:
+    """Float32, over B rows and T completion tokens, and zero past the end of each completion."""
+
+    logprobs_BT: Tensor
+    hidden_BTH: Tensor | None = None  # the final state that predicts each token
+
+
+class Policy:
+    """Any transformers causal language model. What is trained is float32; `precision` is that of the compute.
+
+    `micro_batch_tokens=None` sizes micro-batches to the memory there is.
+    """
+
+    def __init__(
+        self,
+        path: str | Path,
+        *,
+        device: str = "cpu",
+        precision: str = "float32",
+        lora_rank: int | None = None,
+        checkpointing: bool = False,
+        micro_batch_tokens: int | None = None,
+    ) -> None:
+        if precision not in PRECISIONS:
+            raise DeclarationError(unknown("precision", precision, PRECISIONS))
+        self.path = str(path)
+        self.device = _device(device)
+        if self.device.type == "cuda":
+            torch.cuda.set_device(self.device)  # Triton and CUDA graphs work on the current device
+        self.dtype = PRECISIONS[precision]
+        self.lora_rank = lora_rank
+        self.checkpointing = checkpointing
+        self.version = 0  # counts changes to the weights, so that a sampler can skip a needless copy
+        self.module: Any = self._load(torch.float32 if lora_rank is None else self.dtype).to(self.device)
+        self.hidden_size: int = self.module.get_output_embeddings().weight.shape[1]
+        self.why_not_native = why_not_native(self.module.config)
+        self.native = self.why_not_native is None
+        self._plain_head = self.native or general.has_plain_head(self.module)
+        self._reference: Any = None
+        if lora_rank is not None:
+            lora.attach(self.module, lora_rank)
+        if checkpointing and not self.native:
+            general.enable_checkpointing(self.module)
+        self.micro_batch_tokens = self._planned_tokens = micro_batch_tokens or tokens_that_fit(
+            self.module, self.dtype, native=self.native, checkpointing=checkpointing
+        )
+
+    def trainable(self) -> dict[str, nn.Parameter]:
+        return {name: weight for name, weight in self.module.named_parameters() if weight.requires_grad}
+
+    def weights_changed(self) -> None:
+        """Call after each optimiser step."""
+        self.version += 1
+
+    def reset(self, seed: int) -> None:
+        """Go back to the base model. `seed` decides how LoRA starts."""
+        self.module.zero_grad()
+        self.micro_batch_tokens = self._planned_tokens
+        if self.lora_rank is None:
+            self.module.load_state_dict(self._load(torch.float32).state_dict())
+        else:
+            lora.initialise(self.module, seed)
+        self.weights_changed()
+
+    @torch.no_grad()
+    def load_trainable(self, tensors: Mapping[str, Tensor]) -> None:
+        own = self.trainable()
+        for name in sorted(own.keys() | tensors.keys()):
+            if name not in own or name not in tensors or own[name].shape != tensors[name].shape:
+                raise DataError(
+                    f"These weights were not trained from {self.path!r} with lora_rank={self.lora_rank}: "
+                    f"{name} is missing, extra or of another shape."
+                )
+        for name, weight in own.items():
+            weight.copy_(tensors[name])
+        self.weights_changed()
+
+    def export(self, folder: str | Path) -> None:
+        """Write a model that transformers loads, with LoRA merged in."""
+        model = self.module
+        if self.lora_rank is not None:
+            model = lora.merge(self.module, into=self._load(torch.float32))
+        with no_progress_bars():
+            model.save_pretrained(str(folder))
+
+    def micro_batches(self, rows: Sequence[Row], together: int = 1) -> list[list[int]]:
+        """Row indices for each call of `score`. Runs of `together` rows stay adjacent."""
+        return split_rows(rows, together, self.micro_batch_tokens, packed=self.native)
+
+    def halve_micro_batches(self) -> bool:
+        """Until the next `reset`. False if they are as small as they go."""
+        before = self.micro_batch_tokens
+        self.micro_batch_tokens = max(FEWEST_TOKENS, before // 2)
+        return self.micro_batch_tokens < before
+
+    def score(
+        self, rows: Sequence[Row], *, temperature: float, reference: bool = False, hidden: bool = False
+    ) -> TokenScores:
+        """The log-prob of each completion token, under the policy or (without gradients) the base model."""
+        if not rows or not all(len(prompt) and len(completion) for prompt, completion in rows):
+            raise RunError("Scoring needs at least one row, each with a prompt and a completion.")
+        inputs = [(*prompt, *completion[:-1]) for prompt, completion in rows]
+        targets_BT, _ = pad([completion for _, completion in rows], fill=-1)
+        real_BT = targets_BT >= 0
+        row_N, offset_N = real_BT.nonzero()
+        column_N = np.array([len(prompt) - 1 for prompt, _ in rows])[row_N] + offset_N
+        scorer = self._score_native if self.native else self._score_general
+        with torch.set_grad_enabled(torch.is_grad_enabled() and not reference):
+            logprobs_E, states_EH, entry_N = scorer(
+                inputs, row_N, column_N, targets_BT[real_BT], temperature, reference
+            )
+            entry_BT = np.zeros_like(targets_BT)
+            entry_BT[real_BT] = entry_N
+            entry, real = self._tensor(entry_BT), self._tensor(real_BT)
+            return TokenScores(
+                logprobs_E[entry].where(real, 0.0),
+                states_EH.float()[entry].where(real[..., None], 0.0) if hidden else None,
+            )
+
+    def weights(self, *, reference: bool = False) -> Weights:
+        """The weights as the native code reads them."""
+        if not reference or self.lora_rank is not None:
+            return Weights(self.module, self.dtype, adapters=not reference)
+        if self._reference is None:
+            self._reference = Snapshot(Weights(self._load(torch.float32).to(self.device), self.dtype))
+        return self._reference
+
+    @contextmanager
+    def model(self, *, reference: bool = False) -> Iterator[Any]:
+        """The transformers model that the general path runs."""
+        if not reference:
+            yield self.module
+        elif self.lora_rank is not None:
+            with lora.disabled(self.module):
+                yield self.module
+        else:
+            if self._reference is None:
+                self._reference = self._load(torch.float32).to(self.device).requires_grad_(False)
+            yield self._reference
+
+    def _score_native(
+        self,
+        inputs: list[tuple[int, ...]],
+        row_N: np.ndarray,
+        column_N: np.ndarray,
+        targets_N: np.ndarray,
+        temperature: float,
+        reference: bool,
+    ) -> tuple[Tensor, Tensor, np.ndarray]:
+        """Log-probs and states for the E distinct pairs of prefix and target, and which is each token's."""
+        weights, tree = self.weights(reference=reference), PrefixTree.of(inputs)
+        vocabulary = weights.shape.vocabulary
+        pairs_E, entry_N = np.unique(
+            tree.paths_BL[row_N, column_N] * vocabulary + targets_N, return_inverse=True
+        )
+        nodes_E, targets_E = np.divmod(pairs_E, vocabulary)
+        targets = self._tensor(targets_E)
+        states_EH = tree_states(weights, tree, nodes_E, checkpointing=self.checkpointing)
+        return token_logprobs(states_EH, weights.head, targets, temperature), states_EH, entry_N
+
+    def _score_general(
+        self,
+        inputs: list[tuple[int, ...]],
+        row_N: np.ndarray,
+        column_N: np.ndarray,
+        targets_N: np.ndarray,
+        temperature: float,
+        reference: bool,
+    ) -> tuple[Tensor, Tensor, np.ndarray]:
+        with self.model(reference=reference) as model:
+            states_BLH = general.final_states(model, self._tensor(pad(inputs, fill=0)[0]), self.dtype)
+            states_NH = states_BLH[self._tensor(row_N), self._tensor(column_N)]
+            logprobs_N = general.head_logprobs(
+                model, states_NH, self._tensor(targets_N), temperature, self.dtype, plain=self._plain_head
+            )
+        return logprobs_N, states_NH, np.arange(len(row_N))
+
+    def _tensor(self, array: np.ndarray) -> Tensor:
+        return torch.as_tensor(array, device=self.device)
+
+    def _load(self, dtype: torch.dtype) -> Any:
+        model, report = pretrained(
+            AutoModelForCausalLM, self.path, "weights", dtype=dtype, output_loading_info=True
+        )
+        if report["missing_keys"]:  # transformers would fill them with random numbers
+            raise DataError(f"The model {self.path!r} has no weights for {min(report['missing_keys'])}.")
+        return model.eval()
+
+
+def _device(name: str) -> torch.device:
+    if name == "cpu":
+        return torch.device(name)
+    available = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    if name == "cuda" and available:
+        return torch.device("cuda", torch.cuda.current_device())
+    if name not in available:
+        raise DeclarationError(
+            f"There is no device {name!r} here. Choose from: {', '.join(['cpu', *available])}."
+        )
+    return torch.device(name)

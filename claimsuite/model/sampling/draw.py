@@ -1,0 +1,97 @@
+"""From logits to tokens, by inverting the cumulative distribution at given uniforms."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from claimsuite.model.cpu_kernels import kernel
+
+GREEDY = -1.0  # in place of a uniform: take the likeliest token
+
+
+def draw(
+    logits_RV: Tensor,
+    rows_S: Tensor,
+    uniforms_S: Tensor,
+    temperature: float,
+    top_p: float,
+    top_k: int | None = None,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """A token, its log-prob and its row's entropy for each of S samples. Samples may share a row."""
+    logprobs_RV = (logits_RV.float() / temperature).log_softmax(1)
+    probs_RV = logprobs_RV.exp()
+    entropy_R = -(probs_RV * logprobs_RV).nansum(1)
+    cdf_SV = _likeliest(probs_RV, top_p, top_k).cumsum(1, dtype=torch.float64).index_select(0, rows_S)
+    tokens_S = torch.searchsorted(cdf_SV, uniforms_S[:, None] * cdf_SV[:, -1:], right=True)[:, 0]
+    tokens_S = torch.where(uniforms_S < 0, logits_RV.argmax(1)[rows_S], tokens_S)
+    # A diverged model's NaNs give an index past the end. Its NaN log-probs report that; a crash would not.
+    tokens_S.clamp_(max=logits_RV.shape[1] - 1)
+    return tokens_S, logprobs_RV[rows_S, tokens_S], entropy_R[rows_S]
+
+
+def draw_for_rows(
+    logits_RV: Tensor,
+    rows_S: np.ndarray,
+    uniforms_S: np.ndarray,
+    temperature: float,
+    top_p: float,
+    top_k: int | None = None,
+) -> tuple[np.ndarray, ...]:
+    """`draw` for a caller that keeps its books in numpy."""
+    if logits_RV.is_cuda:
+        rows, uniforms = (torch.as_tensor(array, device=logits_RV.device) for array in (rows_S, uniforms_S))
+        return tuple(
+            each.cpu().numpy() for each in draw(logits_RV, rows, uniforms, temperature, top_p, top_k)
+        )
+    logprobs_RV = (logits_RV.float() / temperature).log_softmax(1)
+    probs_RV = logprobs_RV.exp()
+    weights_RV = _likeliest(probs_RV, top_p, top_k)
+    drawn = (
+        np.empty(len(rows_S), np.int64),
+        np.empty(len(rows_S), np.float32),
+        np.empty(len(rows_S), np.float32),
+    )
+    _invert(logprobs_RV.numpy(), probs_RV.numpy(), weights_RV.numpy(), rows_S, uniforms_S, *drawn)
+    return drawn
+
+
+@kernel
+def _invert(
+    logprobs_RV: np.ndarray,
+    probs_RV: np.ndarray,
+    weights_RV: np.ndarray,
+    rows_S: np.ndarray,
+    uniforms_S: np.ndarray,
+    tokens_S: np.ndarray,
+    logprobs_S: np.ndarray,
+    entropy_S: np.ndarray,
+) -> None:
+    vocabulary = probs_RV.shape[1]
+    for sample, row in enumerate(rows_S):
+        total, entropy = 0.0, np.float32(0)
+        for token in range(vocabulary):
+            total += weights_RV[row, token]
+            entropy -= probs_RV[row, token] * max(logprobs_RV[row, token], np.float32(-1e4))
+        chosen, left = 0, uniforms_S[sample] * total
+        if uniforms_S[sample] == GREEDY:
+            for token in range(vocabulary):
+                chosen = token if logprobs_RV[row, token] > logprobs_RV[row, chosen] else chosen
+        else:
+            while chosen < vocabulary - 1 and left >= weights_RV[row, chosen]:
+                left, chosen = left - weights_RV[row, chosen], chosen + 1
+        tokens_S[sample], logprobs_S[sample], entropy_S[sample] = chosen, logprobs_RV[row, chosen], entropy
+
+
+def _likeliest(probs_RV: Tensor, top_p: float, top_k: int | None) -> Tensor:
+    """Apply top-k and then top-p to what is left, in the order of transformers and vLLM. Ties all stay."""
+    if top_k is not None and top_k < probs_RV.shape[1]:
+        probs_RV = probs_RV * (probs_RV >= probs_RV.topk(top_k, dim=1).values[:, -1:])
+        probs_RV = probs_RV / probs_RV.sum(1, keepdim=True)
+    return _nucleus(probs_RV, top_p) if top_p < 1 else probs_RV
+
+
+def _nucleus(probs_RV: Tensor, top_p: float) -> Tensor:
+    """Zero all but the fewest likeliest tokens that hold `top_p` of the mass, and any that tie with them."""
+    ranked_RV = probs_RV.sort(1, descending=True).values
+    last_R1 = (ranked_RV.cumsum(1)[:, :-1] < top_p).sum(1, keepdim=True)
+    return probs_RV * (probs_RV >= ranked_RV.gather(1, last_R1))

@@ -1,0 +1,125 @@
+"""Decoding that computes each distinct prefix once.
+
+A prompt's samples start on one row of the batch. A row forks when its samples draw different tokens, and
+is retired when they stop.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from claimsuite.model.batching import CPU_BYTES, free_gpu_bytes
+from claimsuite.model.sampling.draw import GREEDY, draw_for_rows
+from claimsuite.model.sampling.keys import uniforms
+from claimsuite.model.sampling.types import Completion, Prompt, Settings
+
+MOST_ROWS = 512
+LOGIT_BYTES = 32  # a logit and the copies that `draw` makes of it
+
+
+def rows_that_fit(device: torch.device, cache_bytes: int, vocabulary: int) -> int:
+    room = free_gpu_bytes(device) // 2 if device.type == "cuda" else CPU_BYTES
+    return min(MOST_ROWS, max(1, room // (cache_bytes + LOGIT_BYTES * vocabulary)))
+
+
+class Stepper(Protocol):
+    """A model with a KV cache of R rows. Both steps return the next logits, (R, V)."""
+
+    def capacity(self, tokens: int) -> int:
+        """How many rows of this many tokens to decode at once."""
+
+    def start(self, prompts: Sequence[tuple[int, ...]], rows: int, new_tokens: int) -> Tensor:
+        """One row for each prompt, which may grow to `rows` rows and by `new_tokens` tokens."""
+
+    def advance(self, parents_R: np.ndarray, tokens_R: np.ndarray) -> Tensor:
+        """Make row r the old row `parents_R[r]` followed by `tokens_R[r]`."""
+
+    def finish(self) -> None:
+        """Drop the cache."""
+
+
+class ForkingDecoder:
+    def __init__(self, stepper: Stepper) -> None:
+        self._stepper = stepper
+
+    def decode(self, prompts: Sequence[Prompt], settings: Settings) -> list[list[Completion]]:
+        groups: list[list[Completion]] = [[] for _ in prompts]
+        try:
+            for batch in self._batches(prompts, settings.max_new_tokens):
+                completions = iter(self._decode_batch([prompt for _, prompt in batch], settings))
+                for index, prompt in batch:
+                    groups[index].extend(next(completions) for _ in prompt.keys)
+        finally:
+            self._stepper.finish()
+        return groups
+
+    def _batches(self, prompts: Sequence[Prompt], new_tokens: int) -> Iterator[list[tuple[int, Prompt]]]:
+        """Prompts of like length, with their indices. One with more samples than fit goes in pieces."""
+        batch: list[tuple[int, Prompt]] = []
+        rows = 0
+        for index, prompt in sorted(enumerate(prompts), key=lambda item: (len(item[1].ids), item[1].ids)):
+            capacity = self._stepper.capacity(len(prompt.ids) + new_tokens)
+            for start in range(0, len(prompt.keys), capacity):
+                keys = prompt.keys[start : start + capacity]
+                if rows + len(keys) > capacity:
+                    yield batch
+                    batch, rows = [], 0
+                batch.append((index, Prompt(prompt.ids, keys, prompt.greedy)))
+                rows += len(keys)
+        if batch:
+            yield batch
+
+    def _decode_batch(self, prompts: list[Prompt], settings: Settings) -> list[Completion]:
+        counts = [len(prompt.keys) for prompt in prompts]
+        keys_S = np.array([key for prompt in prompts for key in prompt.keys], np.uint64)
+        uniforms_TS = uniforms(keys_S, np.arange(settings.max_new_tokens)[:, None])
+        uniforms_TS[:, np.repeat([prompt.greedy for prompt in prompts], counts)] = GREEDY
+        tokens_TS = np.zeros(uniforms_TS.shape, np.int64)
+        logprobs_TS, entropies_TS = np.zeros((2, *uniforms_TS.shape), np.float32)
+        lengths_S = np.zeros(len(keys_S), np.int64)
+
+        logits_RV = self._stepper.start([prompt.ids for prompt in prompts], len(keys_S), len(uniforms_TS))
+        vocabulary = logits_RV.shape[1]
+        goes_on_V = ~np.isin(np.arange(vocabulary), settings.stop_ids)
+        live_L, rows_L = np.arange(len(keys_S)), np.repeat(np.arange(len(prompts)), counts)
+        for step in range(settings.max_new_tokens):
+            tokens_L, logprobs_TS[step, live_L], entropies_TS[step, live_L] = draw_for_rows(
+                logits_RV,
+                rows_L,
+                uniforms_TS[step, live_L],
+                settings.temperature,
+                settings.top_p,
+                settings.top_k,
+            )
+            tokens_TS[step, live_L], lengths_S[live_L] = tokens_L, step + 1
+            going_L = goes_on_V[tokens_L]
+            if settings.stop:
+                going_L &= settings.stop.first(tokens_TS[: step + 1, live_L].T, step, step + 1) < 0
+            live_L = live_L[going_L]
+            if not len(live_L) or step + 1 == settings.max_new_tokens:
+                break
+            children_R, rows_L = np.unique((rows_L * vocabulary + tokens_L)[going_L], return_inverse=True)
+            logits_RV = self._stepper.advance(*np.divmod(children_R, vocabulary))
+        truncated_S = np.isin(np.arange(len(keys_S)), live_L)
+        return completions(tokens_TS.T, logprobs_TS.T, entropies_TS.sum(0), lengths_S, truncated_S)
+
+
+def completions(
+    tokens_ST: np.ndarray,
+    logprobs_ST: np.ndarray,
+    total_entropy_S: np.ndarray,
+    lengths_S: np.ndarray,
+    truncated_S: np.ndarray,
+) -> list[Completion]:
+    filled_ST = np.arange(tokens_ST.shape[1]) < lengths_S[:, None]
+    tokens, logprobs = tuple(tokens_ST[filled_ST].tolist()), logprobs_ST[filled_ST]
+    ends, entropies = lengths_S.cumsum().tolist(), (total_entropy_S / lengths_S).tolist()
+    return [
+        Completion(tokens[start:end], logprobs[start:end], entropy, truncated)
+        for start, end, entropy, truncated in zip(
+            [0, *ends], ends, entropies, truncated_S.tolist(), strict=False
+        )
+    ]

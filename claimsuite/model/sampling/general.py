@@ -1,0 +1,66 @@
+"""Decoding through a model's own transformers code, for models that the native code does not cover."""
+
+from collections.abc import Sequence
+from inspect import signature
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from claimsuite.model import general
+from claimsuite.model.policy import Policy
+from claimsuite.model.sampling.forking import rows_that_fit
+from claimsuite.model.tree import pad
+
+
+class GeneralStepper:
+    """Runs the policy's own module, or its reference, with the cache that the module makes."""
+
+    def __init__(self, policy: Policy) -> None:
+        self.reference = False
+        self._policy = policy
+        self._accepts = signature(policy.module.forward).parameters
+        # transformers 5.27 renamed the other two. A model with none is given all its tokens each time.
+        names = ("cache", "past_key_values", "cache_params")
+        self._cache_name = next((name for name in names if name in self._accepts), "")
+        self._cache: Any = None
+
+    def capacity(self, tokens: int) -> int:
+        config = self._policy.module.config.get_text_config()
+        token_bytes = 2 * config.num_hidden_layers * config.hidden_size * 4
+        return rows_that_fit(self._policy.device, tokens * token_bytes, config.vocab_size)
+
+    def start(self, prompts: Sequence[tuple[int, ...]], rows: int, new_tokens: int) -> Tensor:
+        self._tokens_RL = pad([prompt[::-1] for prompt in prompts], fill=-1)[0][:, ::-1]
+        general.check_length(self._policy.module.config, self._tokens_RL.shape[1] + new_tokens - 1)
+        self._cache = None
+        return self._forward()
+
+    def advance(self, parents_R: np.ndarray, tokens_R: np.ndarray) -> Tensor:
+        if self._cache is not None and not np.array_equal(parents_R, np.arange(len(self._tokens_RL))):
+            self._cache.reorder_cache(torch.as_tensor(parents_R, device=self._policy.device))
+        self._tokens_RL = np.column_stack([self._tokens_RL[parents_R], tokens_R])
+        return self._forward()
+
+    def finish(self) -> None:
+        self._cache = None
+
+    def _forward(self) -> Tensor:
+        tokens_RL = torch.as_tensor(self._tokens_RL.copy(), device=self._policy.device)
+        mask_RL = (tokens_RL >= 0).long()
+        new = slice(None) if self._cache is None else slice(-1, None)
+        inputs = {"input_ids": tokens_RL[:, new].clamp(min=0), "attention_mask": mask_RL}
+        if not hasattr(self._policy.module.config.get_text_config(), "num_attention_heads"):
+            inputs["attention_mask"] = mask_RL[:, new]  # a recurrent model masks its inputs, not its past
+        if "position_ids" in self._accepts:
+            inputs["position_ids"] = (mask_RL.cumsum(1) - 1).clamp(min=0)[:, new]
+        options = {self._cache_name: self._cache, "use_cache": True} if self._cache_name else {}
+        with (
+            self._policy.model(reference=self.reference) as model,
+            general.head_input(model, lambda states_RLH: states_RLH[:, -1:]),
+            general.autocast(self._policy.device, self._policy.dtype),
+        ):
+            output = model(**inputs, **options)
+        self._cache = output.get(self._cache_name)
+        return output.logits[:, -1]

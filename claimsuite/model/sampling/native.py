@@ -1,0 +1,71 @@
+"""The built-in sampler, which picks the fastest decoder that the model and the device allow."""
+
+from collections.abc import Iterable, Sequence
+
+import torch
+
+from claimsuite.model.ops import ops_for
+from claimsuite.model.policy import Policy
+from claimsuite.model.sampling.cpu import CpuStepper
+from claimsuite.model.sampling.engine import Engine
+from claimsuite.model.sampling.forking import ForkingDecoder
+from claimsuite.model.sampling.general import GeneralStepper
+from claimsuite.model.sampling.slots import SlotDecoder
+from claimsuite.model.sampling.stops import StopStrings
+from claimsuite.model.sampling.types import Completion, IdleCallback, Prompt, Settings
+from claimsuite.model.weights import Snapshot
+
+__all__ = ["NativeSampler"]
+
+
+class NativeSampler:
+    """A completion depends on the weights, its prompt and its key, and on the batch only through rounding."""
+
+    def __init__(self, policy: Policy, stop_ids: Iterable[int]) -> None:
+        self.exact = policy.dtype == torch.float32
+        self.description = "native"
+        self._policy, self._stop_ids = policy, tuple(stop_ids)
+        self._held: int | None = policy.version  # None stands for the reference
+        self._source: Snapshot | GeneralStepper
+        self._decoder: ForkingDecoder | SlotDecoder
+        if not policy.native:
+            self.description += f", on the slower general path because {policy.why_not_native}"
+            self._source = GeneralStepper(policy)
+            self._decoder = ForkingDecoder(self._source)
+        elif (backend := ops_for(policy.device).backend) == "numba":
+            self._source = Snapshot(policy.weights())
+            # It rounds the same weights, at the same points, as the trainer does.
+            self.exact |= policy.lora_rank is None
+            self._decoder = ForkingDecoder(CpuStepper(self._source))
+        else:
+            if backend != "triton":
+                self.description += ", without CUDA graphs because Triton cannot run here"
+            self._source = Snapshot(policy.weights())
+            self._decoder = SlotDecoder(Engine(self._source))
+
+    def sync(self, *, reference: bool = False) -> None:
+        wanted = None if reference else self._policy.version
+        if isinstance(self._source, GeneralStepper):
+            self._source.reference = reference
+        elif wanted != self._held:
+            self._source.load(self._policy.weights(reference=reference))
+        self._held = wanted
+
+    @torch.no_grad()
+    def sample(
+        self,
+        prompts: Sequence[Prompt],
+        *,
+        temperature: float,
+        max_new_tokens: int,
+        top_p: float = 1.0,
+        top_k: int | None = None,
+        stop: StopStrings | None = None,
+        when_idle: IdleCallback | None = None,
+    ) -> list[list[Completion]]:
+        settings = Settings(temperature, max_new_tokens, top_p, self._stop_ids, when_idle, top_k, stop)
+        return self._decoder.decode(prompts, settings)
+
+    def close(self) -> None:
+        vars(self).pop("_decoder", None)
+        vars(self).pop("_source", None)

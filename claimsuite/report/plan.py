@@ -1,0 +1,182 @@
+"""The plan in words and tables."""
+
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
+
+from tabulate import tabulate
+
+from claimsuite.report.terminal import plain
+from claimsuite.study.plan import Plan
+from claimsuite.study.plan.budget import CacheSnapshot, Forecast
+from claimsuite.study.plan.needs import Need, Needs
+from claimsuite.study.plan.power import ASSUMPTIONS, LIKELY, Power
+from claimsuite.study.plan.timing import Timings
+from claimsuite.verdicts.verdict import amount
+
+WIDTH = 110
+
+
+def describe(plan: Plan) -> str:
+    outlooks = list(plan.claims.values())
+    sections = [
+        claims(plan.claims),
+        runs(outlooks, plan.snapshot, plan.timings),
+        costs(plan.next_stage, plan.most),
+        limits([needs for needs in outlooks if isinstance(needs, Needs)], plan.unavailable, plan.timings),
+    ]
+    return "\n\n".join(filter(None, sections))
+
+
+def claims(outlooks: Mapping[str, Needs | str]) -> str:
+    blocks = []
+    for number, (name, needs) in enumerate(outlooks.items(), 1):
+        lines = [f"ERROR: {needs}"] if isinstance(needs, str) else _outlook(needs)
+        blocks.append("\n".join([plain(f"[{number}] {name}"), *(_wrapped(line, "    ") for line in lines)]))
+    return "\n".join(blocks)
+
+
+def _outlook(needs: Needs) -> list[str]:
+    experiment, finding = needs.experiment, needs.finding
+    lines = [f"{experiment.claim.title} ({experiment.options.scale} scale)"]
+    if finding and finding.evidence:
+        lines.append(f"All cached: {finding.verdict.verdict}. {finding.verdict.statement}")
+    lines += [f"Fails the check `{check.name}`: {check.value}. {check.fix}." for check in needs.failed]
+    if not needs.rounds:
+        return [*lines, "Nothing would be trained, and the verdict would be inconclusive."]
+    unit = "points" if experiment.claim.metric.accuracy else ""
+    # The comparisons of a ranking often share one answer.
+    by_answer: dict[str, list[str]] = {}
+    for power in needs.powers:
+        by_answer.setdefault(_power(power, unit), []).append(power.comparison)
+    named = len(by_answer) > 1
+    return lines + [f"{'; '.join(names)}. " * named + answer for answer, names in by_answer.items()]
+
+
+def _power(power: Power, unit: str) -> str:
+    if power.detects is None:
+        return f"No estimate of the smallest detectable effect: {power.basis}."
+    sizes = ", ".join(f"{amount(size, unit)} with {seeds} seeds" for seeds, size in power.detects.items())
+    sentence = f"Likely to detect {sizes} ({power.basis})."
+    if power.claimed is None:
+        return sentence
+    stated = f"The stated size of {amount(power.claimed, unit)}"
+    if power.claimed >= power.refutes:
+        return f"{sentence} {stated} is within reach."
+    if power.claimed >= min(power.detects.values()):
+        limit = f"with so few questions nothing under {amount(power.refutes, unit)} is likely to be ruled out"
+        return f"{sentence} {stated} could show, but {limit}."
+    return f"{sentence} {stated} is smaller, so it may well stay unsettled: add questions or seeds."
+
+
+def runs(outlooks: Sequence[Needs | str], snapshot: CacheSnapshot, timings: Timings) -> str:
+    """A row for the runs that differ only in their seed and are in the same state."""
+    users: dict[tuple[str, bool], list[tuple[int, Need]]] = {}
+    for number, needs in enumerate(outlooks, 1):
+        for need in () if isinstance(needs, str) else (need for part in needs.rounds for need in part):
+            if need.work.run:
+                users.setdefault((need.work.run.key, need.awaits_tuning), []).append((number, need))
+    rows: dict[tuple[object, ...], list[tuple[int, Need]]] = {}
+    for shared in users.values():
+        need = max((need for _, need in shared), key=lambda need: _urgency(need, snapshot))
+        assert need.work.run is not None
+        setting = (value for name, value in need.work.run.inputs.items() if name != "seed")
+        rows.setdefault((snapshot.state(need), need.tuning, *setting), []).extend(shared)
+    if not rows:
+        return ""
+    table = [[*_run_cells(shared, timings), plain(str(row[0]))] for row, shared in rows.items()]
+    headers = ["Arm", "Run", "Seeds", "Claims", "Training", "State"]
+    cached = sum(not any(_urgency(need, snapshot)[0] for _, need in shared) for shared in users.values())
+    listing = tabulate(table, headers, disable_numparse=True)
+    return f"Runs: {len(users)} distinct, {cached} cached\n{listing}"
+
+
+def _urgency(need: Need, snapshot: CacheSnapshot) -> tuple[bool, bool]:
+    return need.awaits_tuning or snapshot.must_train(need.work), snapshot.is_missing(need.work)
+
+
+def _run_cells(shared: list[tuple[int, Need]], timings: Timings) -> list[str]:
+    need, specs = shared[0][1], {need.work.run.seed: need.work.run for _, need in shared if need.work.run}
+    run, timing = next(iter(specs.values())), timings.of_run(need.work)
+    described = f"{type(run.method).__name__} on {run.model.files.id}"
+    return [
+        plain(need.arm),
+        plain(described + f", lr {run.training.lr:g}" * need.tuning),
+        f"{len(specs)} for tuning" if need.tuning else _ranges(specs),
+        _ranges(number for number, _ in shared),
+        f"{duration(timing.seconds(run))} each" if timing else "",
+    ]
+
+
+def _ranges(numbers: Iterable[int]) -> str:
+    ordered = sorted(set(numbers))
+    starts = [number for number in ordered if number - 1 not in ordered]
+    ends = [number for number in ordered if number + 1 not in ordered]
+    return ",".join(str(a) if a == b else f"{a}-{b}" for a, b in zip(starts, ends, strict=True))
+
+
+def costs(next_stage: Forecast, most: Forecast) -> str:
+    if not most.timed + most.untimed:
+        return "Nothing is left to train or sample."
+    rows = {"Next stage of seeds": next_stage, "At most": most} if next_stage != most else {"In all": most}
+    headers = ["", "Runs to train", "Rollouts", "Tokens at most", "Time", "Disk"]
+    table = tabulate(
+        [[name, *_cost_cells(cost)] for name, cost in rows.items()], headers, disable_numparse=True
+    )
+    if not most.timed:
+        return table
+    extra = f" Checkpoints take up to {size(most.checkpoints)} more while it runs." * bool(most.checkpoints)
+    return f"{table}\nFrom a short trial of each kind of job, with {most.workers} at a time.{extra}"
+
+
+def _cost_cells(cost: Forecast) -> list[str]:
+    measured = [duration(cost.seconds), size(cost.disk)]
+    if cost.untimed:
+        measured = [f"over {figure}" if cost.timed else "unknown" for figure in measured]
+    return [f"{cost.runs:,}", f"{cost.rollouts:,}", f"{cost.tokens:,}", *measured]
+
+
+def limits(planned: Sequence[Needs], unavailable: Mapping[str, str], timings: Timings) -> str:
+    notes = [f"ERROR: {failure}" for failure in timings.failures]
+    notes += [f"Not timed: {reason}." for reason in timings.skipped]
+    if any(arm.is_function for needs in planned for arm in needs.experiment.arms.values()):
+        notes.append("Not timed: arms that are functions, which a plan does not call.")
+    models = (work.model for needs in planned for work in needs.works)
+    if absent := dict.fromkeys(model.files.id for model in models if model.files.folder is None):
+        notes.append(
+            f"Not downloaded, so not matched with the cache: {', '.join(absent)}. Try `hf download ID`."
+        )
+    if unavailable:
+        notes.append(
+            f"Could not load {', '.join(unavailable)}. So claims on them are not checked for "
+            "contamination, matched with the cache or sized for a detectable effect, and their test rollouts "
+            f"are not counted. The first cause: {next(iter(unavailable.values()))}"
+        )
+    powers = [power for needs in planned if needs.rounds for power in needs.powers if power.detects]
+    if powers:
+        notes.append(
+            f'"Likely" is {LIKELY:.0%} of the time.'
+            + f' "Assumed" is {ASSUMPTIONS}.' * any(power.assumed for power in powers)
+        )
+    return "\n".join(_wrapped(note, "") for note in notes)
+
+
+def _wrapped(text: str, indent: str) -> str:
+    wrapper = textwrap.TextWrapper(
+        WIDTH, indent, f"{indent}  ", break_long_words=False, break_on_hyphens=False
+    )
+    return "\n".join(wrapper.fill(plain(line)) for line in text.strip().split("\n"))
+
+
+def duration(seconds: float) -> str:
+    return _in_units(seconds, {"days": 86400, "h": 3600, "min": 60, "s": 1})
+
+
+def size(count: float) -> str:
+    return _in_units(count, {"TB": 1e12, "GB": 1e9, "MB": 1e6, "kB": 1e3})
+
+
+def _in_units(value: float, units: Mapping[str, float]) -> str:
+    """In the largest of the units, given largest first, of which it makes two."""
+    unit = next((unit for unit, scale in units.items() if value >= 2 * scale), list(units)[-1])
+    value /= units[unit]
+    return f"{value:,.{int(value < 10)}f} {unit}"

@@ -1,0 +1,31 @@
+"""Rough sizes of work, for the queue and the progress bar."""
+
+from collections.abc import Sequence
+
+from claimsuite.cache import Cache
+from claimsuite.model.spec import ModelSpec
+from claimsuite.study.work import Work
+
+_TRAINING_FACTOR = 4
+"""A token that is sampled and trained on, against one that is only sampled."""
+_SMALL_GB = 0.05
+_ACTIVATIONS_GB = 1.5
+
+
+def relative_cost(works: Sequence[Work], cache: Cache) -> float:
+    """In tokens that may be sampled."""
+    specs = {spec.samples.key: spec.samples for work in works for spec in work.grades}.values()
+    cost = sum(len(spec.problems) * spec.samples * spec.max_new_tokens for spec in specs)
+    if (run := works[0].run) and run.stored(cache) is None:
+        train = run.training
+        cost += _TRAINING_FACTOR * train.rollouts * train.max_new_tokens
+    return float(cost)
+
+
+def memory_gb(model: ModelSpec) -> float | None:
+    """None takes a whole GPU: a real model sizes its batches to all the memory that it finds."""
+    size = model.files.gigabytes
+    if model.device == "cuda":
+        return 3.0 if size < _SMALL_GB and model.sampler == "native" else None
+    # From 16-bit files to float32 weights, gradients, two moments, the reference and the sampler's copy.
+    return model.gpus * (1.0 if size < _SMALL_GB else 12 * size + _ACTIVATIONS_GB)

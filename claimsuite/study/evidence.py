@@ -1,0 +1,122 @@
+"""Everything known about one arm over its seeds, and its scores under a metric."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+from attrs import field, frozen
+from numpy.typing import NDArray
+
+from claimsuite.claim.arms import Untrained
+from claimsuite.claim.metrics import Logged, Metric, PerQuestion
+from claimsuite.errors import DataError, DeclarationError, unknown
+from claimsuite.records.answers import Answers
+from claimsuite.records.log import RunLog
+from claimsuite.study.experiment import ArmPlan
+from claimsuite.study.job import Result
+from claimsuite.verdicts import Curve, Scores
+
+
+@frozen
+class Tuning:
+    """The choice of a learning rate."""
+
+    accuracy: Mapping[float, float]
+    """In points, on the validation questions. A run that diverged scores 0."""
+
+    @classmethod
+    def of(cls, results: Mapping[float, Sequence[Result]]) -> "Tuning":
+        def points(run: Result) -> float:
+            return 100 * float(run.answers.correct_QN.mean()) if run.answers else 0.0
+
+        return cls({lr: sum(map(points, runs)) / len(runs) for lr, runs in results.items()})
+
+    @property
+    def best(self) -> float:
+        return max(self.accuracy, key=self.accuracy.__getitem__)
+
+    @property
+    def at_edge(self) -> bool:
+        return self.best in (min(self.accuracy), max(self.accuracy))
+
+
+@frozen(slots=False, eq=False)
+class ArmEvidence:
+    plan: ArmPlan
+    results: Mapping[int, Result] = field(factory=dict)
+    given: Mapping[int, NDArray[np.float64]] = field(factory=dict)
+    """A function arm's scores, in place of results."""
+    tuning: Tuning | None = None
+
+    @property
+    def is_trained(self) -> bool:
+        return not isinstance(self.plan.subject, Untrained)
+
+    @property
+    def diverged(self) -> dict[int, int]:
+        """The step at which each such seed ended."""
+        logs = {seed: result.log for seed, result in self.results.items() if result.log}
+        return {seed: log.diverged_at for seed, log in logs.items() if log.diverged_at is not None}
+
+    @property
+    def answers(self) -> list[Answers]:
+        return [result.answers for result in self.results.values() if result.answers]
+
+    @property
+    def logs(self) -> list[RunLog]:
+        """Of the runs that finished."""
+        return [result.log for result in self.results.values() if result.log and result.answers]
+
+    @cached_property
+    def counters(self) -> dict[str, float]:
+        """Each counter's value in a run, averaged over the runs that logged it."""
+        totals = [log.totals() for log in self.logs]
+        names = sorted({name for run in totals for name in run})
+        return {name: float(np.mean([run[name] for run in totals if name in run])) for name in names}
+
+    def scores(self, metric: Metric, seeds: Sequence[int], *, regraded: bool = False) -> Scores:
+        if self.plan.is_function:
+            return self._given_scores(metric, seeds)
+        results = [self.results[seed] for seed in seeds]
+        logs = [result.log for result in results if result.log]
+        curve = _curve(logs) if logs else None
+        if isinstance(metric, Logged):
+            if metric.name not in self.counters:
+                raise DeclarationError(
+                    f"Arm {self.plan.name!r}: {unknown('counter', metric.name, self.counters)}"
+                )
+            values_S1 = [[metric.score(log)] for log in logs]
+            return Scores(values_S1, seeds, ["training"], accuracy=False, per_question=False, curve=curve)
+        answers = [result.regraded if regraded else result.answers for result in results]
+        benchmarks = [
+            "pooled" if metric.pooled else each.name for each in self.plan.benchmarks for _ in each.golds
+        ]
+        scored = [each for each in answers if each]
+        if isinstance(metric, PerQuestion):
+            values_SQ = [self.plan.helper.run(metric.score, each) for each in scored]
+        else:
+            values_SQ = [metric.score(each) for each in scored]
+        return Scores(values_SQ, seeds, benchmarks, metric.accuracy, trained=self.is_trained, curve=curve)
+
+    def _given_scores(self, metric: Metric, seeds: Sequence[int]) -> Scores:
+        name, sizes = self.plan.name, sorted({len(self.given[seed]) for seed in seeds})
+        if len(sizes) > 1:
+            raise DataError(f"Arm {name!r} gave {sizes} scores for different seeds; give one a question.")
+        questions = sizes[0]
+        # Beside a sampled arm, it scores the scale's test questions in their order.
+        named = [each.name for each in self.plan.benchmarks for _ in each.golds]
+        pooled = len(named) != questions or getattr(metric, "pooled", False)
+        benchmarks = ["pooled"] * questions if pooled else named
+        values_SQ = [self.given[seed] for seed in seeds]
+        try:
+            return Scores(values_SQ, seeds, benchmarks, metric.accuracy, per_question=questions > 1)
+        except DataError as error:
+            raise DataError(f"Arm {name!r}: {error}") from None
+
+
+def _curve(logs: list[RunLog]) -> Curve:
+    return Curve(
+        steps=[point.step for point in logs[0].curve],
+        rollouts=[[point.rollouts for point in log.curve] for log in logs],
+        values=[[point.accuracy_Q for point in log.curve] for log in logs],
+    )

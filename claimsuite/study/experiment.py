@@ -1,0 +1,252 @@
+"""A claim at one scale, with its models and data found: the source of every spec."""
+
+from collections.abc import Mapping
+
+from attrs import evolve, frozen
+
+from algorithms import Method
+from claimsuite.cache import fingerprint
+from claimsuite.claim.arms import Arm, Checkpoints, Subject, Untrained
+from claimsuite.claim.claim import SEED_LIMIT, Claim
+from claimsuite.claim.scale import Model, Scale
+from claimsuite.data import ProblemSet
+from claimsuite.data.loading import require_text_golds
+from claimsuite.errors import DeclarationError
+from claimsuite.model import NATIVE_FAMILIES
+from claimsuite.model.files import ModelFiles, locate
+from claimsuite.model.samples import SampleSpec
+from claimsuite.model.spec import ModelSpec
+from claimsuite.study.options import Options
+from claimsuite.study.problems import ProblemLoader, Split, first
+from claimsuite.study.work import GradeSpec, Work
+from claimsuite.tasks.maths import grades_as_maths
+from claimsuite.tasks.rewards import OWN_GRADER, FunctionReward, Grader
+from claimsuite.train.spec import RunSpec
+from claimsuite.verdicts import stages
+from claimsuite.verdicts.interval import ALPHA
+from claimsuite.workers.devices import cpu_multiplies_bfloat16, default_device
+from claimsuite.workers.helper import Helper
+
+TUNING_SEEDS = (SEED_LIMIT, SEED_LIMIT + 1)
+TUNING_SAMPLES = 4
+PROBE_QUESTIONS = 64
+
+
+@frozen(eq=False)
+class ArmPlan:
+    """An arm with its scale resolved. A function arm has no models."""
+
+    name: str
+    subject: Subject
+    scale: Scale
+    grid: tuple[float, ...]
+    models: Mapping[int | None, ModelSpec]
+    """By seed for checkpoints; otherwise the one model, under None."""
+    benchmarks: tuple[ProblemSet, ...]
+    split: Split | None
+    votes: bool
+    helper: Helper
+
+    @property
+    def method(self) -> Method | None:
+        return self.subject if isinstance(self.subject, Method) else None
+
+    @property
+    def is_function(self) -> bool:
+        return not self.models
+
+    @property
+    def other_grader(self) -> str | None:
+        """Return the second opinion on the test answers. Only the two maths graders give one."""
+        if callable(self.scale.test.grader) or not all(
+            grades_as_maths(each.task) for each in self.benchmarks
+        ):
+            return None
+        return "strict" if self.scale.test.grader == "symbolic" else "symbolic"
+
+    def at_rate(self, lr: float) -> "ArmPlan":
+        return evolve(self, scale=self.scale.with_training(lr=lr))
+
+    def run(self, seed: int) -> RunSpec | None:
+        if self.method is None or self.split is None:
+            return None
+        scale = self.scale
+        training = evolve(scale.train, lr=float(scale.train.rate_for(self.method)))
+        curve = first(self.split.validation, training.curve_questions)
+        return RunSpec(
+            self.models[None],
+            self.method,
+            training,
+            self.split.train,
+            curve,
+            scale.instruction,
+            scale.embedder,
+            seed,
+        )
+
+    def work(self, seed: int) -> Work:
+        work = self._evaluation(seed, self.benchmarks)
+        grades = tuple(evolve(spec, votes=self.votes) for spec in work.grades)
+        other = self.other_grader
+        return Work(work.run, grades, tuple(evolve(spec, grader=other) for spec in grades) if other else ())
+
+    def tuning(self, lr: float) -> list[Work]:
+        """Runs at one rate of the grid, on seeds and questions that the verdict never sees.
+
+        They are sampled as in training, so that a new evaluation cannot change the choice and retrain.
+        """
+        assert self.split is not None
+        train = self.scale.train
+        scale = self.scale.with_training(lr=lr).with_evaluation(
+            samples=TUNING_SAMPLES,
+            temperature=train.temperature,
+            top_p=1.0,
+            top_k=None,
+            max_new_tokens=train.max_new_tokens,
+            grader=train.reward.grader,
+        )
+        return [
+            evolve(self, scale=scale)._evaluation(seed, (self.split.validation,)) for seed in TUNING_SEEDS
+        ]
+
+    def probe(self) -> Work:
+        """The base model's groups on a few training problems, sampled as training would sample them."""
+        assert self.split is not None
+        train, problems = self.scale.train, first(self.split.train, PROBE_QUESTIONS)
+        sampling = (train.group_size, train.temperature, 1.0, train.max_new_tokens)
+        samples = SampleSpec(self.models[None], None, problems, self.scale.instruction, *sampling, seed=0)
+        return Work(None, (GradeSpec(samples, train.reward.grader),))
+
+    def _evaluation(self, seed: int, benchmarks: tuple[ProblemSet, ...]) -> Work:
+        run, test = self.run(seed), self.scale.test
+        model = self.models.get(seed) or self.models[None]
+        sampling = (test.samples, test.temperature, test.top_p, test.max_new_tokens)
+        samples = [
+            SampleSpec(model, run, each, self.scale.instruction, *sampling, seed, test.top_k)
+            for each in benchmarks
+        ]
+        return Work(run, tuple(GradeSpec(spec, test.grader) for spec in samples))
+
+
+@frozen(eq=False)
+class Experiment:
+    claim: Claim
+    options: Options
+    scale: Scale
+    seeds: tuple[int, ...]
+    arms: Mapping[str, ArmPlan]
+    untrained: ArmPlan | None
+    """The scale's own model, which a report shows beside the arms trained from it."""
+
+    @property
+    def stages(self) -> list[tuple[int, float]]:
+        """(seeds, share of the error budget) for each look at the results."""
+        return stages(len(self.seeds)) if self.claim.staged else [(len(self.seeds), ALPHA)]
+
+    @property
+    def compared(self) -> list[ArmPlan]:
+        return [self.arms[name] for name in self.claim.criterion.arms]
+
+    def hash_code(self) -> str:
+        """Hash, as it stands now, all the code that workers will be sent."""
+        sampled = [arm for arm in self.arms.values() if not arm.is_function]
+        return fingerprint([(arm.method, arm.scale.train, arm.scale.test) for arm in sampled])
+
+    @property
+    def pairs(self) -> list[tuple[ArmPlan, ArmPlan]]:
+        return [(self.arms[a], self.arms[b]) for a, b in self.claim.criterion.pairs]
+
+
+def resolve(claim: Claim, options: Options, loader: ProblemLoader, *, download: bool = True) -> Experiment:
+    scale = options.applied_to(claim.scale(options.scale))
+    scale = scale.with_evaluation(samples=max(scale.test.samples, claim.metric.samples))
+    seeds = options.seeds_of(claim.seeds)
+    sampled = any(isinstance(arm.subject, Method | Untrained | Checkpoints) for arm in claim.arms.values())
+    if sampled and claim.metric.samples > 1 and scale.test.temperature == 0:
+        raise DeclarationError(
+            f"{claim.metric.describe()} cannot take effect at test temperature 0, where all samples are the "
+            "same. Raise the temperature, or use PassAt(1)."
+        )
+    benchmarks = loader.benchmarks(scale.test) if sampled else ()
+    for benchmark in benchmarks:
+        _check_grader(scale.test.grader, benchmark)
+
+    def plan(name: str, arm: Arm) -> ArmPlan:
+        own, subject = arm.applied_to(scale), arm.subject
+        if not isinstance(subject, Method | Untrained | Checkpoints):
+            return ArmPlan(name, subject, own, (), {}, benchmarks, None, False, loader.helper)
+        split = None
+        if isinstance(subject, Method):
+            _check_method(name, subject, own)
+            split = loader.split(own.train, own.test)
+            reward = own.train.reward
+            for problems in (split.train, split.validation) if not isinstance(reward, FunctionReward) else ():
+                _check_grader(reward.grader, problems)
+        models: dict[int | None, ModelSpec]
+        if isinstance(subject, Checkpoints):
+            subject.check_seeds(name, seeds)  # Again, since --claim-seeds may have added some.
+            scales = {
+                seed: own.with_model(id=subject.folder(seed), revision=None, lora_rank=None) for seed in seeds
+            }
+            models = {seed: _model_spec(each, options, download) for seed, each in scales.items()}
+        else:
+            models = {None: _model_spec(own, options, download)}
+        return ArmPlan(
+            name, subject, own, arm.grid, models, benchmarks, split, claim.metric.needs_votes, loader.helper
+        )
+
+    arms = {name: plan(name, arm) for name, arm in claim.arms.items()}
+    from_base = any(arm.method and arm.scale.model == scale.model for arm in arms.values())
+    untrained = plan("untrained", Arm(Untrained())) if from_base else None
+    return Experiment(claim, options, scale, seeds, arms, untrained)
+
+
+def _check_grader(grader: Grader, problems: ProblemSet) -> None:
+    if callable(grader):
+        return
+    if grades_as_maths(problems.task):
+        require_text_golds(problems)
+    elif grader != OWN_GRADER:
+        raise DeclarationError(
+            f"grader={grader!r} cannot take effect: it is for maths, and {problems.name} is graded by "
+            f"{type(problems.task).__name__}. Leave it out."
+        )
+
+
+def _check_method(name: str, method: Method, scale: Scale) -> None:
+    try:
+        method.check(scale.train.group_size)
+    except ValueError as error:
+        raise DeclarationError(f"Arm {name!r}: {error}") from None
+
+
+def _precision(model: Model, files: ModelFiles, device: str) -> str:
+    if model.precision == "auto":
+        return "bfloat16" if device == "cuda" else "float32"
+    if model.precision == "cpu-bfloat16":
+        # Only the native code on one CPU rounds the weights without losing small updates.
+        dithers = device == "cpu" and model.gpus == 1 and files.architecture in NATIVE_FAMILIES
+        return "bfloat16" if dithers and cpu_multiplies_bfloat16() else "float32"
+    return model.precision
+
+
+def _model_spec(scale: Scale, options: Options, download: bool) -> ModelSpec:
+    declared = scale.model
+    device = (options.device or default_device()).partition(":")[0]
+    if declared.gpus > 1 and (options.sampler != "native" or (options.ray and device == "cuda")):
+        raise DeclarationError(
+            f"{declared.id} is declared with gpus={declared.gpus}, which needs the native sampler and the "
+            "GPUs of this machine. Leave out --claim-sampler and --claim-ray, or add "
+            "--claim-set model.gpus=1."
+        )
+    files = locate(declared.id, declared.revision, download=download)
+    return ModelSpec(
+        files=files,
+        thinking=declared.thinking,
+        precision=_precision(declared, files, device),
+        lora_rank=declared.lora_rank,
+        checkpointing=declared.checkpointing,
+        device=device,
+        sampler=options.sampler,
+        gpus=declared.gpus,
+    )

@@ -1,0 +1,203 @@
+"""Carries out a piece of work through the cache: train, sample and grade whatever is missing."""
+
+import gc
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any
+
+import pyarrow.parquet as pq
+from attrs import define, field, frozen
+
+from claimsuite import workers
+from claimsuite.cache import Cache, Entry, recording
+from claimsuite.cache.fingerprints import trace
+from claimsuite.cache.reads import Reads
+from claimsuite.cache.spec import Spec
+from claimsuite.errors import CacheError, DeclarationError
+from claimsuite.model.samples import SampleSpec, draw
+from claimsuite.records.answers import GRADES_FILE, SAMPLES_FILE, Answers, Stored
+from claimsuite.records.log import RunLog
+from claimsuite.study.work import GradeSpec, Work
+from claimsuite.tasks.grading import ProblemGrader, grade_table
+from claimsuite.train.spec import RunSpec
+from claimsuite.workers.calls import call
+from claimsuite.workers.packing import Packed
+
+
+@frozen(eq=False)
+class Result:
+    """Finished work. A run that diverged has a log and no answers."""
+
+    run: Entry | None
+    log: RunLog | None
+    answers: Answers | None
+    regraded: Answers | None
+
+
+@frozen
+class Performed:
+    trained: bool
+    entries: dict[str, Entry]
+    """By their specs' keys. A lookup might miss them, as when a Ray node has other variables."""
+
+
+def read(work: Work, cache: Cache, made: Mapping[str, Entry] = MappingProxyType({})) -> Result | None:
+    """None unless all of it is in the cache."""
+
+    def stored(spec: Spec) -> Entry | None:
+        return cache.get(spec.kind, made[spec.key].key) if spec.key in made else spec.stored(cache)
+
+    def answers_of(specs: Sequence[GradeSpec]) -> Answers | None:
+        found = [(spec.problems, stored(spec.samples), stored(spec)) for spec in specs]
+        whole = [
+            Stored(each.questions, each.golds, samples.path, grades.path)
+            for each, samples, grades in found
+            if samples and grades
+        ]
+        return Answers.read(whole) if specs and len(whole) == len(specs) else None
+
+    run = log = None
+    if work.run is not None:
+        if (run := stored(work.run)) is None:
+            return None
+        log = RunLog.load(run.path)
+        if log.diverged_at is not None:
+            return Result(run, log, None, None)
+    answers, regraded = answers_of(work.grades), answers_of(work.regrades)
+    if answers is None or (work.regrades and regraded is None):
+        return None
+    return Result(run, log, answers, regraded)
+
+
+def _check_readable(run: RunSpec | None, samples: Sequence[SampleSpec]) -> None:
+    """A test question that the model cannot read is refused before the training, and not after it."""
+    from claimsuite.model.runtime import runtime_for
+
+    sets = [spec.problems for spec in samples] + ([run.problems, run.curve_problems] if run else [])
+    for problems in sets:
+        runtime_for(samples[0].model).check_readable(problems, samples[0].instruction)
+
+
+def _check_unpatched(run: RunSpec) -> None:
+    held, sent = trace(run.method).methods, run.traces["method"].methods
+    if differing := [name for name in sent if sent[name] != held.get(name)]:
+        raise DeclarationError(
+            f"{differing[-1]} is not in this worker as it was when the claim was collected. A change that a "
+            "claim file makes to `algorithms` cannot take effect: write a subclass. If you edited its file "
+            "since, run again."
+        )
+
+
+def _reads(upstream: Entry | None, *, own: bool) -> Reads:
+    recorded = recording.active.result() if own and recording.active else {}
+    return recorded | (upstream.reads if upstream else {})
+
+
+@define
+class Stages:
+    """Runs in a worker process. It imports torch only if something has to be trained or sampled."""
+
+    cache: Cache
+    checkpoint_seconds: float
+    track: str | None = None
+    _entries: dict[str, Entry] = field(factory=dict, init=False)
+
+    def perform(self, works: Sequence[Work]) -> Performed:
+        """Do works that share one run."""
+        run, specs = works[0].run, [spec for work in works for spec in (*work.grades, *work.regrades)]
+        unsampled = {spec.samples.key: spec.samples for spec in specs if not self._stored(spec.samples)}
+        if unsampled:
+            _check_readable(run, list(unsampled.values()))
+        entry, trained = None, False
+        if run is not None:
+            entry, trained = self._afresh(run, partial(self._train, needs_weights=bool(unsampled)))
+            if entry.info["diverged"]:
+                return Performed(trained, self._entries)
+        for spec in specs:
+            if workers.stop_requested():
+                raise workers.Stopped(f"Stopped before sampling {spec.label}.")
+            self._afresh(spec, partial(self._evaluate, run=entry))
+        return Performed(trained, self._entries)
+
+    def _afresh(self, spec: RunSpec | GradeSpec, stage: Callable[[Any], Any]) -> Any:
+        """Give the stage a copy of any users' code, so that its result is the same whatever ran before."""
+        if not spec.is_foreign:
+            return stage(spec)
+        with (
+            Packed.pack(spec).unpacked(spec.seed) as load,
+            recording.recorded(*spec.traces.values()) as record,
+        ):
+            result = stage(call("Loading your code", load))
+        if record.outputs:
+            gc.collect()  # which closes the copy's files and connections, and so frees their locks
+        return result
+
+    def _stored(self, spec: Spec) -> Entry | None:
+        return self._entries.get(spec.key) or spec.stored(self.cache)
+
+    def _ensure(
+        self, spec: RunSpec | SampleSpec | GradeSpec, build: Callable[[Path], Any], upstream: Entry | None
+    ) -> tuple[Entry, bool]:
+        entry, built = self._stored(spec), False
+        if entry is None:
+            recorded = partial(_reads, upstream, own=spec.is_foreign)
+            entry, built = self.cache.ensure(
+                spec.kind, spec.key, build, label=spec.label, inputs=spec.inputs, recorded=recorded
+            )
+        self._entries[spec.key] = entry
+        return entry, built
+
+    def _evaluate(self, spec: GradeSpec, run: Entry | None) -> None:
+        grader = ProblemGrader(spec.grader, spec.problems)
+        self._grade(spec, self._sample(spec.samples, run, grader), grader)
+
+    def _train(self, spec: RunSpec, *, needs_weights: bool) -> tuple[Entry, bool]:
+        def build(folder: Path) -> dict[str, Any]:
+            from claimsuite.train.loop import train
+            from claimsuite.train.tracking import tracked
+
+            _check_unpatched(spec)
+            with tracked(self.track, spec, self.cache.root) as on_step:
+                log = train(
+                    spec, self.cache, folder, checkpoint_seconds=self.checkpoint_seconds, on_step=on_step
+                )
+            return {
+                "model": str(spec.model.files.folder),
+                "lora_rank": spec.model.lora_rank,
+                "method": repr(spec.method),
+                "diverged": log.diverged_at is not None,
+            }
+
+        entry, trained = self._ensure(spec, build, None)
+        if needs_weights and not entry.has_weights and not entry.info["diverged"]:
+            # Its weights were pruned, and new samples need them.
+            self.cache.discard(spec.kind, self._entries.pop(spec.key).key)
+            entry, trained = self._ensure(spec, build, None)
+        spec.checkpoints(self.cache).clear()
+        return entry, trained
+
+    def _sample(self, spec: SampleSpec, run: Entry | None, grader: ProblemGrader) -> Entry:
+        def build(folder: Path) -> dict[str, Any]:
+            from claimsuite.model.runtime import runtime_for
+
+            if run is not None and not run.has_weights:
+                raise CacheError(
+                    f"The weights of {run.label} were pruned while it was being sampled. Run again."
+                )
+            runtime = runtime_for(spec.model)
+            runtime.take_up(run)
+            pq.write_table(draw(runtime, spec, grader), folder / SAMPLES_FILE, compression="zstd")
+            return {"sampler": runtime.sampler.description}
+
+        return self._ensure(spec, build, run)[0]
+
+    def _grade(self, spec: GradeSpec, samples: Entry, grader: ProblemGrader) -> None:
+        def build(folder: Path) -> dict[str, Any]:
+            table = pq.ParquetFile(samples.path / SAMPLES_FILE).read()
+            graded = grade_table(table, grader, votes=spec.votes)
+            pq.write_table(graded, folder / GRADES_FILE, compression="zstd")
+            return {}
+
+        self._ensure(spec, build, samples)

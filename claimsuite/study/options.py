@@ -1,0 +1,108 @@
+"""What the user chooses for a whole session, and the overrides among those choices."""
+
+import re
+from collections.abc import Mapping
+from importlib.util import find_spec
+from itertools import count, islice
+from typing import Any
+
+import attrs
+from attrs import field, frozen
+
+from claimsuite import validation as valid
+from claimsuite.claim.claim import MAX_SEEDS
+from claimsuite.claim.scale import Evaluation, Model, Scale, Training
+from claimsuite.errors import DeclarationError, unknown
+from claimsuite.model.sampling import SAMPLERS
+from claimsuite.workers.calls import CALL_SECONDS
+
+TRACKERS = ("tensorboard", "trackio", "wandb")
+_PARTS: dict[str, type] = {"model": Model, "train": Training, "test": Evaluation}
+_SETTINGS = (
+    "instruction",
+    "embedder",
+    *(f"{part}.{name}" for part, kind in _PARTS.items() for name in attrs.fields_dict(kind)),
+)
+
+
+def _known_sampler(_instance: Any, _attribute: Any, sampler: str) -> None:
+    if sampler not in SAMPLERS:
+        raise DeclarationError(unknown("sampler", sampler, SAMPLERS))
+
+
+def _installed_tracker(_instance: Any, _attribute: Any, tracker: str | None) -> None:
+    if tracker is not None and tracker not in TRACKERS:
+        raise DeclarationError(unknown("tracker", tracker, TRACKERS))
+    # accelerate would pass over a missing tracker without a word.
+    if tracker is not None and find_spec(tracker) is None:
+        raise DeclarationError(f"The tracker {tracker} is not installed. Run `pip install {tracker}`.")
+
+
+@frozen(kw_only=True)
+class Options:
+    """The `--claim-*` options that reach the library, under the same names."""
+
+    scale: str = "tiny"
+    model: str | None = None
+    seeds: int | None = field(
+        default=None,
+        validator=valid.requires(
+            lambda n: n is None or (valid.is_whole(n) and 1 <= n <= MAX_SEEDS),
+            f"a whole number from 1 to {MAX_SEEDS}",
+        ),
+    )
+    steps: int | None = field(default=None, validator=valid.optional_count)
+    set: Mapping[str, Any] = field(factory=dict)
+    """Settings of the scale by dotted name: {"test.questions": 20}."""
+    device: str | None = field(
+        default=None,
+        validator=valid.requires(
+            lambda name: name is None or bool(re.fullmatch(r"cpu|cuda(:\d+)?", str(name))),
+            "cpu, cuda or cuda:N",
+        ),
+    )
+    sampler: str = field(default="native", validator=_known_sampler)
+    force: bool = False
+    workers: int | None = field(default=None, validator=valid.optional_count)
+    ray: str | None = None
+    time_budget: float | None = field(default=None, validator=attrs.validators.optional(valid.positive))
+    """Minutes."""
+    call_seconds: float = field(default=CALL_SECONDS, validator=valid.positive)
+    checkpoint_seconds: float = field(default=300.0, validator=valid.not_negative)
+    track: str | None = field(default=None, validator=_installed_tracker)
+
+    def __attrs_post_init__(self) -> None:
+        for name in self.set:
+            if name not in _SETTINGS:
+                raise DeclarationError(unknown("setting", name, _SETTINGS))
+        for option, name in (("model", "model.id"), ("steps", "train.steps")):
+            if getattr(self, option) is not None and name in self.set:
+                raise DeclarationError(
+                    f"--claim-{option} and --claim-set {name} set the same thing. Give one."
+                )
+
+    @property
+    def overrides(self) -> dict[str, Any]:
+        """The choices that make the experiment differ from the one declared."""
+        named = {"model": self.model, "seeds": self.seeds, "steps": self.steps}
+        return {name: value for name, value in named.items() if value is not None} | dict(
+            sorted(self.set.items())
+        )
+
+    def applied_to(self, scale: Scale) -> Scale:
+        changes: dict[str, dict[str, Any]] = {"": {}, "model": {}, "train": {}, "test": {}}
+        if self.model is not None:
+            changes["model"] |= {"id": self.model, "revision": None}
+        if self.steps is not None:
+            changes["train"]["steps"] = self.steps
+        for name, value in self.set.items():
+            part, _, setting = name.rpartition(".")
+            changes[part][setting] = value
+        scale = valid.changed(scale, changes[""]).with_model(**changes["model"])
+        return scale.with_training(**changes["train"]).with_evaluation(**changes["test"])
+
+    def seeds_of(self, declared: tuple[int, ...]) -> tuple[int, ...]:
+        """The first `seeds` of the declared ones, continued upward if they run out."""
+        if self.seeds is None:
+            return declared
+        return (*declared, *islice(count(max(declared) + 1), self.seeds))[: self.seeds]

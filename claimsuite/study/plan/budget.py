@@ -1,0 +1,206 @@
+"""What the cache lacks, and the time and disk that making it would take."""
+
+import heapq
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
+
+from attrs import define, field, frozen
+
+from claimsuite.cache import Cache, Entry, format1, reads
+from claimsuite.cache.spec import Spec
+from claimsuite.model.samples import SampleSpec
+from claimsuite.records.log import RunLog
+from claimsuite.study.plan.needs import Need, Needs, is_stand_in
+from claimsuite.study.plan.timing import Timings
+from claimsuite.study.schedule import Study
+from claimsuite.study.work import GradeSpec, Work
+from claimsuite.train.spec import RunSpec
+
+_MOST_NAMED = 3
+ENTRY_BYTES = 4096
+"""An entry's manifest and the frame of its table."""
+GRADE_BYTES = 2
+LOG_BYTES_A_STEP = 700
+CHECKPOINT_COPIES = 6
+"""The weights and Adam's two moments, twice over while one checkpoint replaces another."""
+
+
+@frozen
+class _Listed(Cache):
+    """Reads the runs' manifests once, and not once for each run that is asked about."""
+
+    runs: tuple[Entry, ...] = ()
+
+    def entries(self, kind: str | None = None) -> Iterator[Entry]:
+        return iter(self.runs)
+
+
+class CacheSnapshot:
+    """The cache as it was when the plan began."""
+
+    def __init__(self, cache: Cache) -> None:
+        self._cache, runs = cache, list(cache.entries("run"))
+        self._listed = _Listed(cache.root, tuple(run for run in runs if run.provenance["format"] > 1))
+        self._format1 = _Listed(cache.root, tuple(run for run in runs if run.provenance["format"] == 1))
+        self._entries: dict[str, Entry | None] = {}
+
+    def get(self, spec: Spec) -> Entry | None:
+        if spec.key not in self._entries:
+            self._entries[spec.key] = spec.stored(self._cache)
+        return self._entries[spec.key]
+
+    def diverged(self, work: Work) -> bool:
+        return bool(work.run and (entry := self.get(work.run)) and entry.info["diverged"])
+
+    def is_missing(self, work: Work) -> bool:
+        grades = (*work.grades, *work.regrades)
+        specs: list[RunSpec | SampleSpec | GradeSpec]
+        specs = [*filter(None, [work.run]), *grades, *(spec.samples for spec in grades)]
+        return not self.diverged(work) and not all(map(self.get, specs))
+
+    def must_train(self, work: Work) -> bool:
+        if work.run is None or self.diverged(work):
+            return False
+        entry = self.get(work.run)
+        return entry is None or not (entry.has_weights or all(self.get(spec.samples) for spec in work.grades))
+
+    def steps_done(self, run: RunSpec) -> int:
+        latest = run.checkpoints(self._cache).latest()
+        return len(RunLog.load(latest).steps) - 1 if latest else 0
+
+    def state(self, need: Need) -> str:
+        """Of the need's run, with the reason if it is not cached."""
+        work, run = need.work, need.work.run
+        assert run is not None
+        if need.awaits_tuning:
+            return "to train, at the rate that tuning picks"
+        if self.diverged(work):
+            return "cached (it diverged)"
+        if not self.is_missing(work):
+            return "cached"
+        if not self.must_train(work):
+            changed = next(filter(None, map(self._changed, work.grades)), None)
+            return f"cached; to evaluate: {changed}" if changed else "cached; to evaluate"
+        if self.get(run):
+            return "to train again: its weights were pruned, and new samples need them"
+        if done := self.steps_done(run):
+            return f"to resume from step {done}"
+        return f"to train: {self._changed(run) or self._difference(run)}"
+
+    def _changed(self, spec: Spec) -> str | None:
+        """Name what has changed since the nearest entry with this key was made."""
+        variants = self._cache.variants(spec.kind, spec.key) if spec.records_reads else ()
+        names = min(
+            (list(dict.fromkeys(reads.changed(each.reads))) for each in variants), key=len, default=[]
+        )
+        shown = ", ".join(names[:_MOST_NAMED]) + f" and {len(names) - _MOST_NAMED} more" * (
+            len(names) > _MOST_NAMED
+        )
+        return f"{shown} changed" if names else None
+
+    def _difference(self, run: RunSpec) -> str:
+        current = self._listed.nearest(run.kind, run.label, run.inputs)
+        earlier = self._format1.nearest(run.kind, run.label, format1.inputs(run))
+        if earlier is not None and (doubt := format1.doubt(run)) and current is None:
+            return f"an earlier release stored such a run, but {doubt}"
+        differing = min(filter(None, (current, earlier)), key=len, default=None)
+        return f"differs from the nearest cached run in {', '.join(differing)}" if differing else "never run"
+
+
+@define
+class Forecast:
+    runs: int = 0
+    rollouts: int = 0
+    """For training and evaluation, without the methods' extra ones."""
+    tokens: int = 0
+    """If every rollout reached its cap."""
+    seconds: float = 0.0
+    disk: float = 0.0
+    checkpoints: float = 0.0
+    """Further bytes, only while training."""
+    workers: int = 0
+    untimed: int = 0
+    """Jobs that `seconds` and `disk` leave out."""
+    timed: int = 0
+    _counted: set[str] = field(factory=set)
+
+    def add(self, need: Need, snapshot: CacheSnapshot, timings: Timings) -> float | None:
+        """Count what no earlier need shares. Returns its seconds, or None if it was not timed."""
+        work, seconds = need.work, 0.0
+        # The rate is not known, so a cached run at the stand-in's rate counts for nothing.
+        mark = "untuned " if need.awaits_tuning else ""
+
+        def is_new(spec: RunSpec | SampleSpec | GradeSpec, *, cached: bool) -> bool:
+            new = mark + spec.key not in self._counted and (need.awaits_tuning or not cached)
+            self._counted.add(mark + spec.key)
+            return new
+
+        training, sampling = timings.of_run(work), timings.of_samples(work)
+        known = sampling is not None
+        if work.run and is_new(work.run, cached=not snapshot.must_train(work)):
+            train, done = work.run.training, snapshot.steps_done(work.run)
+            self.runs += 1
+            self._count((train.steps - done) * train.prompts * train.group_size, train.max_new_tokens)
+            known &= training is not None
+            if training:
+                seconds += training.seconds(work.run, done)
+                self.disk += training.weights + ENTRY_BYTES + LOG_BYTES_A_STEP * train.steps
+        for spec in (*work.grades, *work.regrades):
+            rows = (
+                len(spec.samples.problems) * spec.samples.samples * (not is_stand_in(spec.samples.problems))
+            )
+            if is_new(spec.samples, cached=snapshot.get(spec.samples) is not None):
+                self._count(rows, spec.samples.max_new_tokens)
+                if sampling:
+                    seconds += rows * sampling.sampling + sampling.storing
+                    self.disk += rows * sampling.size + ENTRY_BYTES
+            if is_new(spec, cached=snapshot.get(spec) is not None) and sampling:
+                seconds += rows * (sampling.grading if spec in work.grades else sampling.regrading)
+                seconds += sampling.storing
+                self.disk += rows * GRADE_BYTES + ENTRY_BYTES
+        return seconds if known else None
+
+    def _count(self, rollouts: int, cap: int) -> None:
+        self.rollouts += rollouts
+        self.tokens += rollouts * cap
+
+
+def forecast(
+    claims: Sequence[Needs], snapshot: CacheSnapshot, timings: Timings, study: Study, *, most: bool
+) -> Forecast:
+    """Follows the study's own schedule: rounds across all claims, and in each a queue of one job a run."""
+    total = Forecast()
+    for parts in zip_longest(*(needs.rounds[: None if most else needs.certain] for needs in claims)):
+        jobs: dict[str, tuple[Work, list[float | None]]] = {}
+        for need in (need for part in parts for need in part or ()):
+            if need.awaits_tuning or snapshot.is_missing(need.work):
+                work = need.work
+                jobs.setdefault((work.run or work.grades[0]).key, (work, []))[1].append(
+                    total.add(need, snapshot, timings)
+                )
+        timed = {
+            key: (work, sum(filter(None, costs))) for key, (work, costs) in jobs.items() if None not in costs
+        }
+        total.untimed += len(jobs) - len(timed)
+        if timed := {key: job for key, job in timed.items() if job[1]}:
+            _add_round(total, timed, timings, study)
+    total.seconds += max((timing.startup for timing in timings.measured.values()), default=0) * bool(
+        total.timed
+    )
+    return total
+
+
+def _add_round(total: Forecast, jobs: dict[str, tuple[Work, float]], timings: Timings, study: Study) -> None:
+    workers = study.pool.workers_for(study.job(key, [work], study.cache) for key, (work, _) in jobs.items())
+    free_at = [0.0] * workers
+    for _, seconds in jobs.values():
+        heapq.heapreplace(free_at, free_at[0] + seconds)
+    total.seconds += max(free_at)
+    total.timed += len(jobs)
+    total.workers = max(total.workers, workers)
+    saved = [
+        timing.weights
+        for work, seconds in jobs.values()
+        if seconds > study.options.checkpoint_seconds and (timing := timings.of_run(work))
+    ]
+    total.checkpoints = max(total.checkpoints, CHECKPOINT_COPIES * sum(sorted(saved)[-workers:]))

@@ -1,0 +1,184 @@
+"""The work that a claim may ask for, found without doing any of it."""
+
+import re
+import traceback
+from collections.abc import Sequence
+from hashlib import sha256
+
+from attrs import define, field, frozen
+
+from claimsuite.cache import Cache
+from claimsuite.claim.claim import Claim
+from claimsuite.data import Dataset, ProblemSet
+from claimsuite.errors import ClaimsuiteError, DataError
+from claimsuite.study.declared import check_declaration
+from claimsuite.study.evidence import ArmEvidence, Tuning
+from claimsuite.study.experiment import ArmPlan, Experiment, resolve
+from claimsuite.study.job import read
+from claimsuite.study.options import Options
+from claimsuite.study.plan.power import Power, powers
+from claimsuite.study.problems import ProblemLoader
+from claimsuite.study.trial import Finding, Trial
+from claimsuite.study.work import Work
+from claimsuite.verdicts import Check
+
+_HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
+_STAND_IN_SIZE = 10
+_NO_GOLD = ""
+"""No real maths problem has an empty gold."""
+
+
+@define
+class PlanLoader(ProblemLoader):
+    """Stands in for a data set that is out of reach, so that the rest of a claim can still be planned."""
+
+    unavailable: dict[str, str] = field(factory=dict)
+    """The cause, by the set's label."""
+    _hub_is_down: bool = False
+
+    def load(self, dataset: Dataset) -> ProblemSet:
+        if dataset.kind == "built-in" and self._hub_is_down:
+            self.unavailable.setdefault(dataset.label, "")
+        if dataset.label not in self.unavailable:
+            try:
+                return super().load(dataset)
+            except DataError as error:
+                # A user's file, or a hub set that came and was then found wrong, is a mistake.
+                if dataset.kind != "built-in" and not (dataset.kind == "hub" and error.__cause__):
+                    raise
+                self.unavailable[dataset.label] = str(error)
+                # The hub's client retries for a long time, and would do so again for every set.
+                self._hub_is_down |= dataset.kind == "built-in" and bool(error.__cause__) and not self._loaded
+        texts = tuple(sha256(f"{dataset!r} {row}".encode()).hexdigest() for row in range(_STAND_IN_SIZE))
+        return ProblemSet(dataset.label, texts, (_NO_GOLD,) * _STAND_IN_SIZE)
+
+    def _overlap(self, train: ProblemSet, test: ProblemSet) -> list[tuple[int, int]]:
+        return [] if is_stand_in(train) or is_stand_in(test) else super()._overlap(train, test)
+
+
+def is_stand_in(problems: ProblemSet) -> bool:
+    return problems.is_bare_maths and problems.golds[0] == _NO_GOLD
+
+
+@frozen(eq=False)
+class Need:
+    arm: str
+    work: Work
+    tuning: bool = False
+    awaits_tuning: bool = False
+    """Its rate is not chosen yet, so the grid's first stands in for it."""
+
+
+@frozen(eq=False)
+class Needs:
+    experiment: Experiment
+    rounds: list[list[Need]]
+    """The probe, the tuning and then each stage of seeds, as a trial would ask for them."""
+    certain: int
+    """How many rounds come before the next look at the results, which may be the last."""
+    failed: list[Check]
+    finding: Finding | None
+    """If the cache already holds all that the verdict rests on."""
+    powers: list[Power]
+
+    @property
+    def works(self) -> list[Work]:
+        return [need.work for needs in self.rounds for need in needs]
+
+
+def needs_of(claim: Claim, options: Options, loader: PlanLoader) -> Needs | str:
+    """Or the mistake that would leave the claim without a verdict."""
+    try:
+        return _needs(resolve(claim, options, loader, download=False), loader.cache)
+    except ClaimsuiteError as error:
+        return str(error)
+    except Exception:  # A user's metric; the other claims go on.
+        return traceback.format_exc()
+
+
+def _needs(experiment: Experiment, cache: Cache) -> Needs:
+    _check_models(experiment)
+    finding = _replayed(experiment, cache)
+    checks = finding.checks if finding else check_declaration(experiment)
+    failed = [check for check in checks if not check.passed and check.name not in experiment.claim.waivers]
+    tuned = {name: _tuned(arm, cache) for name, arm in experiment.arms.items()}
+    rounds = _rounds(experiment, tuned)
+    if finding and finding.evidence:
+        used = max(len(arm.results) for arm in finding.evidence.values())
+        rounds = rounds[: 2 + sum(count <= used for count, _ in experiment.stages)]
+    elif failed and not experiment.options.force:
+        rounds = []
+    unfinished = (index for index in range(2, len(rounds)) if not _all_cached(rounds[index], cache))
+    certain = next(unfinished, len(rounds) - 1) + 1
+    _ = [need.work.key for needs in rounds for need in needs]  # which may refuse a user's method
+
+    evidence = {name: _cached(arm, experiment.seeds, cache) for name, arm in tuned.items() if arm}
+    sized = not any(is_stand_in(each) for arm in experiment.compared for each in arm.benchmarks)
+    return Needs(experiment, rounds, certain, failed, finding, powers(experiment, evidence) if sized else [])
+
+
+def _check_models(experiment: Experiment) -> None:
+    for arm in experiment.arms.values():
+        for weights in (model.files for model in arm.models.values()):
+            if weights.folder is None and not _HUB_ID.fullmatch(weights.id):
+                raise DataError(
+                    f"Arm {arm.name!r}: the model {weights.id!r} is no folder here, nor a hub id."
+                )
+
+
+def _replayed(experiment: Experiment, cache: Cache) -> Finding | None:
+    """The trial itself, for as long as the cache can answer it. Function arms may train, so none runs."""
+    if any(arm.is_function for arm in experiment.arms.values()):
+        return None
+    trial = Trial(experiment).conduct()
+    try:
+        wanted = next(trial)
+        while True:
+            results = {work.key: result for work in wanted if (result := read(work, cache))}
+            if any(work.key not in results for work in wanted):
+                return None
+            wanted = trial.send(results)
+    except StopIteration as finished:
+        finding: Finding = finished.value
+        return finding
+
+
+def _tuned(arm: ArmPlan, cache: Cache) -> ArmPlan | None:
+    """The arm at its chosen rate, or None until the whole grid is cached."""
+    results = {}
+    for lr in arm.grid:
+        works = arm.tuning(lr)
+        results[lr] = [result for work in works if (result := read(work, cache))]
+        if len(results[lr]) < len(works):
+            return None
+    return arm.at_rate(Tuning.of(results).best) if results else arm
+
+
+def _rounds(experiment: Experiment, tuned: dict[str, ArmPlan | None]) -> list[list[Need]]:
+    arms = [arm for arm in experiment.arms.values() if not arm.is_function]
+    rounds = [
+        [Need(arm.name, arm.probe()) for arm in experiment.compared if arm.method],
+        [Need(arm.name, work, tuning=True) for arm in arms for lr in arm.grid for work in arm.tuning(lr)],
+    ]
+    plans = [tuned[arm.name] or arm.at_rate(arm.grid[0]) for arm in arms]
+    counts = [count for count, _ in experiment.stages]
+    for start, stop in zip([0, *counts], counts, strict=False):
+        rounds.append(
+            [
+                Need(arm.name, arm.work(seed), awaits_tuning=tuned[arm.name] is None)
+                for arm in plans
+                for seed in experiment.seeds[start:stop]
+            ]
+        )
+    if base := experiment.untrained:
+        rounds[2].append(Need(base.name, base.work(experiment.seeds[0])))
+    return rounds
+
+
+def _all_cached(needs: list[Need], cache: Cache) -> bool:
+    return all(not need.awaits_tuning and read(need.work, cache) for need in needs)
+
+
+def _cached(arm: ArmPlan, seeds: Sequence[int], cache: Cache) -> ArmEvidence:
+    results = {} if arm.is_function else {seed: read(arm.work(seed), cache) for seed in seeds}
+    return ArmEvidence(arm, {seed: result for seed, result in results.items() if result and result.answers})

@@ -1,0 +1,147 @@
+"""The smallest effect that an experiment is likely to detect, before it is run."""
+
+import math
+from collections.abc import Mapping
+from statistics import NormalDist
+
+import numpy as np
+from attrs import frozen
+
+from claimsuite.claim.arms import Untrained
+from claimsuite.study.evidence import ArmEvidence
+from claimsuite.study.experiment import Experiment
+from claimsuite.verdicts import Scores
+from claimsuite.verdicts.arms import terms, weights
+from claimsuite.verdicts.criterion import MIN_SEEDS, SimpleCriterion
+from claimsuite.verdicts.interval import IntervalRule, Terms, student
+
+LIKELY = 0.8
+# Standard deviations in points, assumed until there are results.
+SEED_SD = 1.0
+"""Of a trained arm's true accuracy, between seeds."""
+QUESTION_SD = 10.0
+"""Of what training adds to one question's score, between questions."""
+SAMPLE_SD = 35.0
+"""Of one sample's score, on one question: that of a question which is solved one time in seven."""
+DIFFICULTY_SD = 35.0
+"""Of a model's score between questions. It cancels out of a comparison."""
+ASSUMED_LEVEL = 50.0
+"""The baseline's score, for a claim that is relative to it."""
+
+ASSUMPTIONS = (
+    f"standard deviations of {SEED_SD:g} point between seeds, {QUESTION_SD:g} between questions in what "
+    f"training adds, and {SAMPLE_SD:g} between samples of a question"
+)
+
+
+@frozen
+class Power:
+    """What one comparison of a claim can do."""
+
+    comparison: str
+    basis: str
+    """Where the noise was taken from, or why there is no figure."""
+    detects: Mapping[int, float] | None = None
+    """By seeds: the true effect whose interval will exclude zero four times in five."""
+    refutes: float = math.inf
+    """With all seeds and no true effect: the smallest claim that is as likely to be ruled out."""
+    claimed: float | None = None
+    assumed: bool = False
+
+
+def powers(experiment: Experiment, evidence: Mapping[str, ArmEvidence]) -> list[Power]:
+    return [_power(leaf, experiment, evidence) for leaf in experiment.claim.criterion.leaves]
+
+
+def _power(leaf: SimpleCriterion, experiment: Experiment, evidence: Mapping[str, ArmEvidence]) -> Power:
+    metric, name = experiment.claim.metric, leaf.describe()
+    if leaf.needs_curves:
+        return Power(name, "it depends on the shape of the learning curves")
+    if any(experiment.arms[arm].is_function for arm in leaf.arms):
+        return Power(name, "a plan does not call an arm that is a function")
+    if len(experiment.seeds) < 2:
+        return Power(name, "one seed says nothing of the noise between seeds")
+    # A threshold has one side. With three, this is the first one's gain on the baseline.
+    contrast = [(1.0, leaf.sides[0]), *([(-1.0, leaf.sides[-1])] if len(leaf.sides) > 1 else [])]
+    arm_weights = weights(*contrast)
+    known = {
+        arm: evidence[arm].scores(metric, sorted(evidence[arm].results))
+        for arm in arm_weights
+        if arm in evidence and len(evidence[arm].results) >= MIN_SEEDS
+    }
+    measured = len(known) == len(arm_weights)
+    if not measured and not metric.accuracy:
+        return Power(
+            name, f"the noise in {metric.describe()} is not known until {MIN_SEEDS} seeds are cached"
+        )
+
+    looks = dict([experiment.stages[0], experiment.stages[-1]])
+    if measured:
+        common = sorted(set.intersection(*(set(scores.seeds) for scores in known.values())))
+        known = {arm: evidence[arm].scores(metric, common) for arm in known} if len(common) > 1 else known
+        widths = {n: _measured_width(terms(known, *contrast), n, alpha) for n, alpha in looks.items()}
+        basis = "from cached results"
+    else:
+        widths = {n: _assumed_width(experiment, arm_weights, known, n, alpha) for n, alpha in looks.items()}
+        basis = f"assumed, but for the seed noise of {', '.join(known)}" if known else "assumed"
+    if not all(map(math.isfinite, widths.values())):
+        return Power(name, "the metric is undefined on the cached results")
+
+    seeds, alpha = experiment.stages[-1]
+    baseline = weights((1, leaf.sides[-1]))
+    level = ASSUMED_LEVEL
+    if baseline.keys() <= known.keys():
+        level = sum(weight * known[arm].mean for arm, weight in baseline.items())
+    return Power(
+        name,
+        basis,
+        detects={n: width + _margin(width, looks[n]) for n, width in widths.items()},
+        refutes=max(widths[seeds], _unseen(experiment, arm_weights, alpha)) + _margin(widths[seeds], alpha),
+        claimed=(getattr(leaf, "by", None) or leaf.room(level)) if len(leaf.sides) == 2 else None,
+        assumed=not measured,
+    )
+
+
+def _margin(half_width: float, alpha: float) -> float:
+    """How far past a bound the truth must lie for the estimate to be likely to pass it too."""
+    quantile = NormalDist().inv_cdf
+    return half_width * quantile(LIKELY) / quantile(1 - alpha / 2)
+
+
+def _measured_width(weighted: Terms, seeds: int, alpha: float) -> float:
+    return IntervalRule(alpha, seeds).bounds(weighted).half_width
+
+
+def _assumed_width(
+    experiment: Experiment,
+    arm_weights: Mapping[str, float],
+    known: Mapping[str, Scores],
+    seeds: int,
+    alpha: float,
+) -> float:
+    """The verdict's own interval, with assumed variances in place of estimates."""
+    sizes = _sizes(experiment, arm_weights)
+    questions = len(sizes) ** 2 / sum(1 / size for size in sizes)  # what a macro-average is worth
+    draws = experiment.scale.test.samples / experiment.claim.metric.samples
+    seen = [float(scores.run_means.var(ddof=1)) for scores in known.values() if scores.trained]
+    between_seeds, between_questions = 0.0, (sum(arm_weights.values()) * DIFFICULTY_SD) ** 2
+    for name, weight in arm_weights.items():
+        variance = SAMPLE_SD**2 / draws / questions
+        if not isinstance(experiment.arms[name].subject, Untrained):
+            variance = float(np.mean(seen)) if seen else variance + SEED_SD**2
+            between_questions += (weight * QUESTION_SD) ** 2
+        between_seeds += weight**2 * variance
+    t_seeds, t_questions = student(seeds - 1, alpha), student(max(round(questions) - 1, 1), alpha)
+    return math.sqrt(t_seeds**2 * between_seeds / seeds + t_questions**2 * between_questions / questions)
+
+
+def _sizes(experiment: Experiment, arm_weights: Mapping[str, float]) -> list[int]:
+    sizes = [len(each) for each in experiment.arms[next(iter(arm_weights))].benchmarks]
+    return [sum(sizes)] if getattr(experiment.claim.metric, "pooled", False) else sizes
+
+
+def _unseen(experiment: Experiment, arm_weights: Mapping[str, float], alpha: float) -> float:
+    """The allowance for questions that the sample missed. It depends on their number and not their scores."""
+    strata = [str(index) for index, size in enumerate(_sizes(experiment, arm_weights)) for _ in range(size)]
+    blank = Scores(np.zeros((1, len(strata))), [0], strata, experiment.claim.metric.accuracy)
+    return IntervalRule(alpha).bounds([(weight, blank) for weight in arm_weights.values()]).unseen

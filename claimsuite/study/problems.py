@@ -1,0 +1,116 @@
+"""Chooses the training, validation and test problems of a scale."""
+
+import json
+import random
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from attrs import define, field, frozen
+
+from claimsuite.cache import Cache, fingerprint, versions
+from claimsuite.cache.members import is_users
+from claimsuite.claim.scale import Evaluation, Training
+from claimsuite.data import Dataset, ProblemSet, duplicates, overlap
+from claimsuite.data.loading import load_any_golds
+from claimsuite.errors import DataError
+from claimsuite.workers.helper import HELPER_LOG, Helper
+
+
+@frozen
+class Split:
+    train: ProblemSet
+    validation: ProblemSet
+    removed: int
+    """Duplicates and test questions taken out by `clean=True`."""
+    leaked: dict[str, list[int]]
+    """For each benchmark, its questions that occur among these problems."""
+
+
+def _posed(dataset: Dataset) -> dict[str, Any]:
+    """Give the problems without their task, whose state has been used by now."""
+    # With one seed for all, a generated test set would repeat the start of the training set.
+    random.seed(dataset.label)
+    np.random.seed(random.getrandbits(32))
+    problems = load_any_golds(dataset)
+    return {name: getattr(problems, name) for name in ("name", "questions", "golds", "tolerance", "posed")}
+
+
+@define
+class ProblemLoader:
+    """Loads each data set once in a session, and caches the searches for overlap."""
+
+    cache: Cache
+    helper: Helper = field(kw_only=True)
+    _loaded: dict[Dataset, ProblemSet] = field(factory=dict)
+    _splits: dict[tuple[object, ...], Split] = field(factory=dict)
+
+    @helper.default
+    def _helper(self) -> Helper:
+        return Helper(self.cache.log_path(HELPER_LOG))
+
+    def load(self, dataset: Dataset) -> ProblemSet:
+        if dataset not in self._loaded and dataset.task and is_users(type(dataset.task)):
+            self._loaded[dataset] = ProblemSet(**self.helper.run(_posed, dataset), task=dataset.task)
+        elif dataset not in self._loaded:
+            self._loaded[dataset] = load_any_golds(dataset)
+        return self._loaded[dataset]
+
+    def benchmarks(self, test: Evaluation) -> tuple[ProblemSet, ...]:
+        return tuple(first(self.load(dataset), test.questions) for dataset in test.data)
+
+    def split(self, training: Training, test: Evaluation) -> Split:
+        choice = (
+            training.data,
+            training.questions,
+            training.clean,
+            training.validation,
+            test.data,
+            test.questions,
+        )
+        if choice not in self._splits:
+            self._splits[choice] = self._split(training, test)
+        return self._splits[choice]
+
+    def _split(self, training: Training, test: Evaluation) -> Split:
+        problems = self.load(training.data)
+        # Whole benchmarks are searched, so that testing on fewer of their questions retrains nothing.
+        matches = {dataset.label: self._overlap(problems, self.load(dataset)) for dataset in test.data}
+        removed = set()
+        if training.clean:
+            removed = {*duplicates(problems), *(index for found in matches.values() for index, _ in found)}
+        # One fixed shuffle, because files come sorted by subject or by difficulty.
+        order = np.random.default_rng(0).permutation(len(problems)).tolist()
+        chosen = [index for index in order if index not in removed][: training.questions]
+        held_out = max(1, min(training.validation, len(chosen) // 5))
+        if len(chosen) <= held_out:
+            raise DataError(
+                f"{problems.name} leaves {len(chosen)} problem(s) for training and validation "
+                f"({len(removed)} were removed as duplicates or test questions). At least 2 are needed."
+            )
+        used, limit = set(chosen), test.questions or np.inf
+        leaked = {
+            name: sorted({question for index, question in found if index in used and question < limit})
+            for name, found in matches.items()
+        }
+        return Split(problems.take(chosen[held_out:]), problems.take(chosen[:held_out]), len(removed), leaked)
+
+    def _overlap(self, train: ProblemSet, test: ProblemSet) -> list[tuple[int, int]]:
+        def build(folder: Path) -> dict[str, int]:
+            pairs = [(int(match.train_index), int(match.test_index)) for match in overlap(train, test)]
+            (folder / "pairs.json").write_text(json.dumps(pairs), encoding="utf-8")
+            return {"matches": len(pairs)}
+
+        inputs = {
+            "train": train.fingerprint,
+            "test": test.fingerprint,
+            "rewordings": repr(train.task.match_rewordings and test.task.match_rewordings),
+            **versions.of("overlap"),
+        }
+        label = f"{test.name} in {train.name}"
+        entry, _ = self.cache.ensure("overlap", fingerprint(inputs), build, label=label, inputs=inputs)
+        return [(index, question) for index, question in json.loads((entry.path / "pairs.json").read_bytes())]
+
+
+def first(problems: ProblemSet, count: int | None) -> ProblemSet:
+    return problems if count is None or count >= len(problems) else problems.take(list(range(count)))

@@ -1,0 +1,116 @@
+"""The grading stage: stored samples against the gold answers."""
+
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+from inspect import signature
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+import graders
+from claimsuite.errors import RunError
+from claimsuite.tasks import Maths
+from claimsuite.tasks.problems import ProblemSet
+from claimsuite.tasks.rewards import OWN_GRADER, Grader, grader_function
+from claimsuite.workers.calls import call, timed
+
+ABSTAINS = -1
+
+
+class ProblemGrader:
+    """A grader for one set of problems. It remembers every grade, so it serves one step or one evaluation."""
+
+    def __init__(self, grader: Grader, problems: ProblemSet) -> None:
+        self.problems, self._task = problems, problems.task
+        self._own = grader == OWN_GRADER
+        self._function: Callable[..., Any] = self._task.grade
+        if callable(grader) and not isinstance(self._task, Maths):
+            self._function = grader
+        elif not self._own:
+            self._function = grader_function(grader)  # which finds the answer as the maths graders do
+        self._name = (
+            f"{type(self._task).__name__}.grade"
+            if self._own
+            else f"The grader {getattr(grader, '__name__', grader)}"
+        )
+        offered = {"truncated"} if self._own else {"truncated", "tolerance"}
+        self._options = offered & signature(self._function).parameters.keys()
+        self._grades: dict[tuple[str, int, bool], graders.Grade] = {}
+
+    def __call__(self, completion: str, problem: int, truncated: bool) -> graders.Grade:
+        if (key := (completion, problem, truncated)) not in self._grades:
+            try:
+                self._grades[key] = self._grade(completion, problem, truncated)
+            except Exception as error:
+                raise RunError(
+                    f"{self.problems.posed[problem].place}: {self._name} raised {type(error).__name__}: "
+                    f"{error}\nThe completion was {completion!r:.200}."
+                ) from error
+        return self._grades[key]
+
+    def _grade(self, completion: str, problem: int, truncated: bool) -> graders.Grade:
+        posed, given = (
+            self.problems.posed[problem],
+            {"truncated": truncated, "tolerance": self.problems.tolerance},
+        )
+        against = posed.row if self._own else posed.gold
+        if not (self._own and type(self._task) is Maths):  # Other code may change what it is given.
+            against = deepcopy(against)
+        result = call(
+            self._name, self._function, completion, against, **{name: given[name] for name in self._options}
+        )
+        if isinstance(result, graders.Grade):
+            return result
+        if not isinstance(result, int | float | np.generic) or result not in (True, False):
+            raise TypeError(f"it must return a bool or a Grade, not {result!r:.100}.")
+        if not isinstance(answer := timed(self._task).answer(completion), str | None):
+            answer = str(answer)
+        wrong = graders.Status.NO_ANSWER if answer is None else graders.Status.WRONG
+        return graders.Grade(bool(result), answer, graders.Status.CORRECT if result else wrong)
+
+    def all(self, samples: pa.Table) -> list[graders.Grade]:
+        columns = samples.to_pydict()
+        return list(map(self, columns["completion"], columns["question"], columns["truncated"]))
+
+
+def grade_table(samples: pa.Table, grader: ProblemGrader, *, votes: bool) -> pa.Table:
+    """A row for each sample. It repeats the lengths, so that scores never need the completions."""
+    grades = grader.all(samples)
+    answers = [grade.answer for grade in grades]
+    n, same = len(grades) // len(grader.problems), timed(grader.problems.task).same_answer
+    vote = [ABSTAINS] * len(grades)
+    if votes:
+        vote = [
+            each for start in range(0, len(grades), n) for each in classes(answers[start : start + n], same)
+        ]
+    return pa.table(
+        {
+            "correct": [grade.correct for grade in grades],
+            "failed": [grade.failed for grade in grades],
+            "status": [str(grade.status) for grade in grades],
+            "answer": pa.array(answers, pa.string()),
+            "vote": vote,
+            "length": samples["length"],
+            "truncated": samples["truncated"],
+        }
+    )
+
+
+def classes(
+    answers: Sequence[str | None], same: Callable[[str, str], bool] = graders.equivalent
+) -> list[int]:
+    """Number the answers by equivalence, without the gold.
+
+    Equivalence need not be transitive, so each answer is held against the first member of each class, in
+    order.
+    """
+    firsts: list[str] = []
+    numbers: dict[str | None, int] = {None: ABSTAINS}
+    for answer in answers:
+        if answer is not None and answer not in numbers:
+            matches = (number for number, first in enumerate(firsts) if same(answer, first))
+            numbers[answer] = next(matches, len(firsts))
+            if numbers[answer] == len(firsts):
+                firsts.append(answer)
+    return [numbers[answer] for answer in answers]

@@ -1,0 +1,67 @@
+"""The training loop: steps, points on the learning curve and checkpoints."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from claimsuite import workers
+from claimsuite.cache import Cache
+from claimsuite.cache.entry import WEIGHTS
+from claimsuite.model.runtime import DivergedError
+from claimsuite.records.log import RunLog
+from claimsuite.train import checkpoint
+from claimsuite.train.run import Run
+from claimsuite.train.sharded import ShardedRun
+from claimsuite.train.spec import RunSpec
+
+TRAINING_SHARE = 0.75
+"""Roughly the part of a job that is training and not evaluation, for the progress bar."""
+
+
+def start(spec: RunSpec, cache: Cache) -> Run:
+    return Run(spec, cache) if spec.model.gpus == 1 else ShardedRun(spec, cache)
+
+
+def train(
+    spec: RunSpec,
+    cache: Cache,
+    folder: Path,
+    *,
+    checkpoint_seconds: float,
+    on_step: Callable[[RunLog], None] | None = None,
+) -> RunLog:
+    """Train from the last checkpoint, if there is one, and leave the weights and the log in `folder`."""
+    run, steps = start(spec, cache), spec.training.steps
+    checkpoints = spec.checkpoints(cache)
+    if latest := checkpoints.resume():
+        run.restore(latest)
+    curve_steps = set(np.linspace(0, steps, spec.training.curve_points + 1).round().astype(int).tolist())
+    saved_at = time.monotonic()
+    try:
+        while (step := run.next_step) <= steps:
+            began = time.monotonic()
+            run.advance()
+            if step in curve_steps:
+                run.validate()
+            if step == 1:
+                checkpoint.encode_state(run.trainer.state)  # Fail now, not at a checkpoint hours later.
+            run.log.seconds += time.monotonic() - began
+            if on_step:
+                on_step(run.log)
+            workers.report(TRAINING_SHARE * step / steps)
+            stopping = workers.stop_requested()
+            if stopping or time.monotonic() - saved_at >= checkpoint_seconds:
+                checkpoints.save(run.save)
+                saved_at = time.monotonic()
+            if stopping:
+                raise workers.Stopped(f"{spec.label} stopped after step {step}.")
+    except DivergedError:
+        run.log.diverged_at = step
+    else:
+        checkpoint.save_tensors(run.weights(), folder / WEIGHTS)
+    finally:
+        run.learner.optimizer.zero_grad()
+    run.log.save(folder)
+    return run.log

@@ -1,0 +1,79 @@
+"""The step that every arm goes through. It has no branch on the method."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from accelerate import Accelerator
+
+from claimsuite.cache import Cache
+from claimsuite.model.runtime import runtime_for
+from claimsuite.model.samples import SampleSpec, draw
+from claimsuite.records.log import CurvePoint, RunLog
+from claimsuite.tasks.grading import ProblemGrader
+from claimsuite.train import checkpoint, diagnostics
+from claimsuite.train.spec import RunSpec
+from claimsuite.train.trainer import RunTrainer
+from claimsuite.train.update import Learner
+
+
+class Run:
+    """One arm at one seed, a step at a time."""
+
+    learner_type = Learner
+
+    def __init__(self, spec: RunSpec, cache: Cache) -> None:
+        self.spec = spec
+        self.runtime = runtime_for(spec.model)
+        self.runtime.reset(spec.seed)
+        self.accelerator = Accelerator(cpu=spec.model.device == "cpu", device_placement=False)
+        self.learner = self.learner_type(spec, self.runtime, self.accelerator)
+        self.trainer = RunTrainer(spec, self.runtime, self.learner, cache)
+        self.log = RunLog(sampler=self.runtime.sampler.description)
+
+    @property
+    def next_step(self) -> int:
+        """0 is the method's preparation."""
+        return len(self.log.steps)
+
+    def advance(self) -> None:
+        method, trainer, step = self.learner.method, self.trainer, self.next_step
+        trainer.begin(step)
+        if step == 0:
+            method.prepare(trainer)
+        else:
+            groups = method.collect(trainer)
+            diagnostics.log_groups(groups, trainer)
+            log_drift = partial(
+                diagnostics.log_drift,
+                groups,
+                trainer,
+                self.learner,
+                offline=method.offline,
+                precision=self.spec.model.precision,
+            )
+            self.learner.learn(method.targets(groups, trainer), trainer, step, inspect=log_drift)
+        self.log.steps.append(trainer.log)
+        self.runtime.release_memory()
+
+    def validate(self) -> None:
+        """Add a point to the learning curve. Every point has the same draws, which steadies the curve."""
+        spec, training, problems = self.spec, self.spec.training, self.spec.curve_problems
+        sampling = (training.curve_samples, training.temperature, 1.0, training.max_new_tokens)
+        samples = SampleSpec(spec.model, None, problems, spec.instruction, *sampling, spec.seed)
+        grader = ProblemGrader(training.reward.grader, problems)
+        grades = grader.all(draw(self.runtime, samples, grader))
+        correct_QN = np.reshape([grade.correct for grade in grades], (len(problems), -1))
+        rollouts = sum(step.counts.get("rollouts", 0) for step in self.log.steps)
+        self.log.curve.append(CurvePoint(self.next_step - 1, int(rollouts), correct_QN.mean(axis=1).tolist()))
+
+    def weights(self) -> dict[str, Any]:
+        return self.runtime.policy.trainable()
+
+    def save(self, folder: Path) -> None:
+        checkpoint.save(folder, self.learner, self.trainer.state, self.log)
+
+    def restore(self, folder: Path) -> None:
+        self.trainer.state, self.log = checkpoint.restore(folder, self.learner)
+        self.runtime.weights_changed()

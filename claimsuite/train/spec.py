@@ -1,0 +1,75 @@
+"""Everything that decides the result of a training run, and so its cache key."""
+
+from functools import cached_property
+from typing import ClassVar
+
+from attrs import asdict, frozen
+
+from algorithms import XRPO, Method
+from algorithms.wrapper import Wrapper
+from claimsuite.cache import Cache, CheckpointStore, fingerprint, versions
+from claimsuite.cache.fingerprints import Trace, by_value, trace
+from claimsuite.cache.spec import Spec
+from claimsuite.claim.scale import Training
+from claimsuite.data import ProblemSet
+from claimsuite.model.files import embedder_fingerprint
+from claimsuite.model.spec import ModelSpec
+
+# The problems that these select are hashed by content, and the reward with its code.
+_HASHED_APART = {"data", "questions", "clean", "validation", "reward"}
+
+
+@frozen(slots=False, eq=False)
+class RunSpec(Spec):
+    kind: ClassVar[str] = "run"
+
+    model: ModelSpec
+    method: Method
+    training: Training
+    """With a single rate for `lr`."""
+    problems: ProblemSet
+    curve_problems: ProblemSet
+    instruction: str
+    embedder: str
+    seed: int
+
+    @property
+    def label(self) -> str:
+        return f"{type(self.method).__name__} on {self.model.files.id}, seed {self.seed}"
+
+    @cached_property
+    def traces(self) -> dict[str, Trace]:
+        code = {"method": self.method, "reward": self.training.reward, "task": self.problems.task}
+        return {name: trace(value) for name, value in code.items()}
+
+    @property
+    def embedders(self) -> list[str]:
+        """Name those that the method may ask for."""
+        seeds = isinstance(self.method, XRPO) and self.method.seeding
+        own = self.method.embedder if isinstance(self.method, XRPO) else None
+        return [*filter(None, [own]), *[self.embedder] * (self._may_use_anything or (seeds and not own))]
+
+    @property
+    def _may_use_anything(self) -> bool:
+        return self.traces["method"].foreign or self.traces["method"].edited
+
+    @cached_property
+    def inputs(self) -> dict[str, str]:
+        builds_prompts = self._may_use_anything or isinstance(self.method, Wrapper)
+        left_out = _HASHED_APART | (set() if builds_prompts else {"max_prompt_tokens"})
+        settings = asdict(self.training, recurse=False, filter=lambda field, _: field.name not in left_out)
+        return {
+            **self.model.inputs,
+            **{name: repr(by_value(value)) for name, value in settings.items()},
+            **{name: each.digest for name, each in self.traces.items()},
+            **({"embedder": " ".join(map(embedder_fingerprint, self.embedders))} if self.embedders else {}),
+            "training data": self.problems.fingerprint,
+            "validation data": self.curve_problems.fingerprint,
+            "instruction": fingerprint(self.instruction),
+            "seed": str(self.seed),
+            **versions.of("training", "sampling", "grading"),
+        }
+
+    def checkpoints(self, cache: Cache) -> CheckpointStore:
+        earlier = cache.checkpoints(self.format1_key or self.key)
+        return earlier if earlier.folder.exists() else cache.checkpoints(self.key)

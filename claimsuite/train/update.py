@@ -1,0 +1,260 @@
+"""The optimiser's side of a step: mini-batches, micro-batches and gradients.
+
+Array names end in their axes: B rollouts, T completion tokens.
+"""
+
+import logging
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from torch import Tensor
+
+from algorithms import Method
+from algorithms.types import Batch, Floats, Log, Rollout, Scored, Target, Trainer
+from claimsuite.claim.scale import Training
+from claimsuite.errors import RunError
+from claimsuite.model.runtime import DivergedError, Runtime
+from claimsuite.records.log import StepLog
+from claimsuite.train.spec import RunSpec
+from claimsuite.workers.calls import timed
+
+MAX_CORRECTION = 2.0
+"""The cap on the importance weight that corrects for the gap between the sampler and the trainer."""
+SAME_POLICY = 1e-4
+"""A log-ratio below this is rounding, not a change of policy."""
+
+_T = TypeVar("_T")
+
+
+class Learner:
+    """The trainable weights, the method's head and their optimiser."""
+
+    def __init__(self, spec: RunSpec, runtime: Runtime, accelerator: Accelerator) -> None:
+        self.method = timed(spec.method) if spec.traces["method"].foreign else spec.method
+        self._training = spec.training
+        self._runtime, self._policy, self._accelerator = runtime, runtime.policy, accelerator
+        # The forward passes of this update: whether of the reference, the rollouts and their log-probs.
+        self._passes: list[tuple[bool, Sequence[Rollout], Tensor]] = []
+        torch.manual_seed(spec.seed)
+        self.head = self.method.head(self._policy.hidden_size)
+        self.parameters = dict(self._policy.trainable())
+        if self.head is not None:
+            self.parameters |= dict(self.head.to(self._policy.device).named_parameters(prefix="head"))
+        self.optimizer = torch.optim.AdamW(
+            [{"params": list(self.parameters.values())}], weight_decay=spec.training.weight_decay, fused=True
+        )
+
+    def score(self, rollouts: Sequence[Rollout], *, reference: bool = False) -> list[Scored]:
+        return self._within_memory(lambda: self._score(rollouts, reference))
+
+    @torch.no_grad()
+    def _score(self, rollouts: Sequence[Rollout], reference: bool) -> list[Scored]:
+        scored: dict[int, Scored] = {}
+        for indices in self._micro_batches(rollouts):
+            logprobs_BT, values_BT = self._forward(
+                [rollouts[index] for index in indices], reference=reference
+            )
+            logprobs = logprobs_BT.cpu().numpy()
+            values = None if values_BT is None else values_BT.cpu().numpy()
+            for row, index in enumerate(indices):
+                length = rollouts[index].length
+                scored[index] = Scored(
+                    logprobs[row, :length], None if values is None else values[row, :length]
+                )
+        return [scored[index] for index in range(len(rollouts))]
+
+    def logprobs(self, rollouts: Sequence[Rollout], *, reference: bool = False) -> list[Floats]:
+        """Give each rollout's log-probs, without a new pass for those that this update has just scored."""
+        known = {
+            rollout: logprobs_BT[row, : rollout.length]
+            for of_reference, scored, logprobs_BT in self._passes
+            if of_reference == reference
+            for row, rollout in enumerate(scored)
+        }
+        missing = [rollout for rollout in rollouts if rollout not in known]
+        fresh = dict(zip(missing, self.score(missing, reference=reference), strict=True))
+        return [fresh[each].logprobs_T if each in fresh else known[each].cpu().numpy() for each in rollouts]
+
+    def learn(
+        self,
+        groups: list[list[Target]],
+        trainer: Trainer,
+        step: int,
+        inspect: Callable[[], None] | None = None,
+    ) -> None:
+        """Deal the groups into mini-batches, and take an optimiser step on each.
+
+        `inspect` is called once, just before the weights first change.
+        """
+        groups = [group for group in groups if group]
+        hands = np.array_split(np.arange(len(groups)), self._training.updates)
+        mini_batches = [[target for index in hand for target in groups[index]] for hand in hands if len(hand)]
+        old = self._old_logprobs(mini_batches)
+        self.optimizer.param_groups[0]["lr"] = learning_rate(self._training, self.method, step)
+        for number, targets in enumerate(mini_batches):
+            self.accumulate(self.method.before_update(targets, trainer), old if number else None, trainer.log)
+            if inspect and number == 0:
+                inspect()
+            self._step(trainer.log)
+        if inspect and not mini_batches:
+            inspect()
+
+    def accumulate(self, targets: list[Target], old: dict[Rollout, Floats] | None, log: Log) -> None:
+        """Give the parameters a mini-batch's gradient. With no `old` log-probs it is on-policy."""
+        active = self._active(targets)
+        log.count("trained_rollouts", len(active))
+        totals = {"rollouts": len(targets), "tokens": sum(target.rollout.length for target in targets)}
+
+        def attempt() -> StepLog:
+            self.optimizer.zero_grad()
+            self._passes.clear()
+            counters = StepLog()  # apart, so that an attempt which fails counts nothing
+            for indices in self._micro_batches([target.rollout for target in active], self.method.together):
+                batch = self._batch([active[index] for index in indices], old, counters, totals)
+                self._accelerator.backward(self.method.loss(batch))
+            return counters
+
+        self._within_memory(attempt).add_to(log)
+
+    def _within_memory(self, attempt: Callable[[], _T]) -> _T:
+        """The micro-batches' size is an estimate, and another process may have come to the GPU since."""
+        while True:
+            try:
+                return attempt()
+            except torch.OutOfMemoryError as error:
+                if not self._policy.halve_micro_batches():
+                    raise RunError(
+                        "The GPU has no room to train even on one rollout at a time. Set the model's "
+                        f"checkpointing=True or a lora_rank, lower max_new_tokens, or free the GPU. {error}"
+                    ) from error
+            logging.getLogger(__name__).warning(
+                "Out of memory. Trying micro-batches of %d tokens.", self._policy.micro_batch_tokens
+            )
+
+    def _step(self, log: Log) -> None:
+        for parameter in self.parameters.values():
+            if parameter.grad is None:  # Momentum acts as it would had no forward pass been skipped.
+                parameter.grad = torch.zeros_like(parameter)
+        norm = self._clip()
+        if not math.isfinite(norm):
+            raise DivergedError("The gradient is not finite.")
+        log.mean("grad_norm", norm)
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+        self._passes.clear()
+        self._runtime.weights_changed()
+
+    def _clip(self) -> float:
+        """Returns the gradient's norm as it was."""
+        return float(
+            self._accelerator.clip_grad_norm_(self.parameters.values(), self._training.max_grad_norm)
+        )
+
+    def _active(self, targets: list[Target]) -> list[Target]:
+        size = self.method.together
+        units = [targets[start : start + size] for start in range(0, len(targets), size)]
+        return [target for unit in units if any(map(self.method.gives_gradient, unit)) for target in unit]
+
+    def _old_logprobs(self, mini_batches: list[list[Target]]) -> dict[Rollout, Floats]:
+        """The first mini-batch needs none: it meets the weights that sampled it."""
+        if self.method.offline:
+            return {}
+        rollouts = [target.rollout for targets in mini_batches[1:] for target in self._active(targets)]
+        if self._runtime.sampler.exact:
+            return {rollout: rollout.logprobs_T for rollout in rollouts}
+        return {
+            rollout: scored.logprobs_T for rollout, scored in zip(rollouts, self.score(rollouts), strict=True)
+        }
+
+    def _micro_batches(self, rollouts: Sequence[Rollout], together: int = 1) -> Iterator[list[int]]:
+        if rollouts:
+            yield from self._policy.micro_batches(_rows(rollouts), together)
+
+    def _forward(
+        self, rollouts: Sequence[Rollout], *, reference: bool = False
+    ) -> tuple[Tensor, Tensor | None]:
+        head = None if reference else self.head
+        scores = self._policy.score(
+            _rows(rollouts),
+            temperature=self._training.temperature,
+            reference=reference,
+            hidden=head is not None,
+        )
+        if head is None or scores.hidden_BTH is None:
+            return scores.logprobs_BT, None
+        return scores.logprobs_BT, head(scores.hidden_BTH.float()).squeeze(-1)
+
+    def _batch(
+        self, targets: list[Target], old: dict[Rollout, Floats] | None, log: Log, totals: dict[str, int]
+    ) -> Batch:
+        method, rollouts = self.method, [target.rollout for target in targets]
+
+        def padded(values: Sequence[Any]) -> Tensor:
+            array_BT = np.zeros((len(rollouts), max(rollout.length for rollout in rollouts)), np.float32)
+            for row, (rollout, value) in enumerate(zip(rollouts, values, strict=True)):
+                array_BT[row, : rollout.length] = value
+            return torch.from_numpy(array_BT).to(self._policy.device, non_blocking=True)
+
+        mask_BT = padded([1.0] * len(rollouts))
+        rescore = method.offline and not self._runtime.sampler.exact
+        ref_BT = self._forward(rollouts, reference=True)[0] if method.uses_reference or rescore else None
+        logprobs_BT, values_BT = self._forward(rollouts)
+        self._passes.append((False, rollouts, logprobs_BT.detach()))
+        if ref_BT is not None:
+            self._passes.append((True, rollouts, ref_BT))
+        if method.offline:
+            old_BT = padded([rollout.logprobs_T for rollout in rollouts]) if ref_BT is None else ref_BT
+        else:
+            old_BT = logprobs_BT.detach()
+            if old is not None:
+                old_BT = padded([old.get(rollout, rollout.logprobs_T) for rollout in rollouts])
+            if not self._runtime.sampler.exact:
+                logprobs_BT = _corrected(
+                    logprobs_BT, old_BT - padded([rollout.logprobs_T for rollout in rollouts])
+                )
+        _log_ratios(logprobs_BT.detach() - old_BT, mask_BT, log)
+        return Batch(
+            logprobs_BT=logprobs_BT,
+            old_logprobs_BT=old_BT,
+            ref_logprobs_BT=ref_BT,
+            values_BT=None if values_BT is None else values_BT * mask_BT,
+            mask_BT=mask_BT,
+            advantages_BT=padded([target.advantage for target in targets]),
+            extras={name: padded([target.extras[name] for target in targets]) for name in targets[0].extras},
+            max_new_tokens=self._training.max_new_tokens,
+            log=log,
+            **totals,
+        )
+
+
+def learning_rate(training: Training, method: Method, step: int) -> float:
+    peak, warmup = training.rate_for(method), round(training.warmup * training.steps)
+    if step <= warmup:
+        return peak * step / warmup
+    if training.schedule == "constant":
+        return peak
+    progress = (step - warmup - 1) / max(training.steps - warmup - 1, 1)
+    return peak * (0.1 + 0.9 * (1 + math.cos(math.pi * progress)) / 2)
+
+
+def _rows(rollouts: Sequence[Rollout]) -> list[tuple[tuple[int, ...], tuple[int, ...]]]:
+    return [(rollout.prompt_ids, rollout.token_ids) for rollout in rollouts]
+
+
+def _corrected(logprobs_BT: Tensor, gap_BT: Tensor) -> Tensor:
+    """Truncated importance sampling, put on the gradient alone so that it serves every loss alike."""
+    weight_BT = gap_BT.exp().clamp(max=MAX_CORRECTION)
+    return logprobs_BT.detach() + weight_BT * (logprobs_BT - logprobs_BT.detach())
+
+
+def _log_ratios(log_ratio_BT: Tensor, mask_BT: Tensor, log: Log) -> None:
+    shift_BT = log_ratio_BT.expm1()  # ratio - 1, and 0 on padding
+    sums = [mask_BT.sum(), shift_BT.sum(), shift_BT.abs().sum(), (log_ratio_BT.abs() > SAME_POLICY).sum()]
+    tokens, shift, spread, off_policy = torch.stack(sums).tolist()
+    log.mean("ratio", tokens + shift, tokens)
+    log.mean("ratio_spread", spread, tokens)
+    log.count("off_policy_tokens", off_policy)

@@ -1,0 +1,87 @@
+"""Short pieces of users' code, such as a metric, run in a worker while this process waits."""
+
+import atexit
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import cloudpickle
+from attrs import frozen
+
+from claimsuite.errors import ClaimsuiteError, RunError, explain
+from claimsuite.workers.calls import CALL_SECONDS
+from claimsuite.workers.jobs import Job, Order
+from claimsuite.workers.worker import Worker
+
+_T = TypeVar("_T")
+HELPER_LOG = "helper"
+
+
+@frozen
+class Helper:
+    """Its worker is on this machine, and serves every study in the process."""
+
+    log: Path
+    call_seconds: float = CALL_SECONDS
+    deadline: float | None = None
+    """A `time.monotonic()` value. The work is done all the same, but a stuck call gets less patience."""
+
+    def run(self, function: Callable[..., _T], *args: Any) -> _T:
+        log = Path(os.devnull)
+        with suppress(OSError):  # A read-only cache can still give its verdicts.
+            self.log.parent.mkdir(parents=True, exist_ok=True)
+            self.log.touch()
+            log = self.log
+        try:
+            order = Order.of(Job("", "", _attempt, (function, args), log, call_seconds=self.call_seconds))
+        except Exception:
+            # It holds something that cannot leave this process. That is allowed where nothing is cached.
+            return function(*args)
+        if not _worker().alive:
+            _dismiss()
+        try:
+            kind, value = self._wait(order)
+        except BaseException:
+            _dismiss()
+            raise
+        if kind != "done":
+            _dismiss()
+            raise RunError(f"{value}\nIts log is {log}")
+        result, error = cloudpickle.loads(value)
+        if error:
+            raise error from (RunError() if result else None)
+        return cast(_T, result)
+
+    def _wait(self, order: Order) -> tuple[str, Any]:
+        _worker().begin(order)
+        while not (events := _worker().poll()):
+            if self.deadline is not None and time.monotonic() > self.deadline:
+                _worker().hurry()
+            time.sleep(0.005)
+        return events[-1]
+
+
+def _attempt(function: Callable[..., Any], args: tuple[Any, ...]) -> tuple[Any, ClaimsuiteError | None]:
+    """Give the result, or else whether the error had a cause, and the error."""
+    try:
+        return function(*args), None
+    except ClaimsuiteError as error:
+        return error.__cause__ is not None, error
+    except (Exception, SystemExit) as error:
+        return True, RunError(explain(error))
+
+
+@cache
+def _worker() -> Worker:
+    return Worker(None, hide_gpus=False)
+
+
+@atexit.register
+def _dismiss() -> None:
+    if _worker.cache_info().currsize:
+        _worker().close()
+        _worker.cache_clear()

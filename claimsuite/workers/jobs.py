@@ -1,0 +1,91 @@
+"""A job, what can come of it, and what it can say and ask while it runs."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from attrs import define, frozen
+
+from claimsuite.workers.calls import CALL_SECONDS
+from claimsuite.workers.packing import Packed
+
+
+@frozen
+class Job:
+    id: str
+    label: str
+    function: Callable[..., Any]
+    args: tuple[Any, ...]
+    log: Path
+    """Everything that the job prints is appended here."""
+    cost: float = 1.0
+    """Its length relative to the other jobs."""
+    memory_gb: float | None = None
+    """Its peak on the device. With None it has a GPU to itself."""
+    gpus: int = 1
+    """More than one are taken whole, or as many of them as the machine has."""
+    call_seconds: float = CALL_SECONDS
+    """The limit on one call into users' code."""
+
+
+@frozen
+class Order:
+    """A job as it travels to a worker."""
+
+    parcel: Packed
+    log: Path
+    call_seconds: float
+
+    @classmethod
+    def of(cls, job: Job) -> "Order":
+        return cls(Packed.pack((job.function, job.args)), job.log.absolute(), job.call_seconds)
+
+
+@frozen
+class Failure:
+    message: str
+    log: Path
+
+
+@frozen
+class Unfinished:
+    """The time budget ran out before the job did."""
+
+    started: bool = False
+
+
+@frozen
+class Progress:
+    done: int
+    total: int
+    fraction: float
+    seconds_left: float | None
+    running: tuple[str, ...]
+    stopping: bool = False
+    """Whether the running jobs have been asked to checkpoint and stop."""
+
+
+class Stopped(BaseException):
+    """Raised by a job that has seen `stop_requested()` and saved its work."""
+
+
+@define
+class Current:
+    """The job in this process. A worker fills it in."""
+
+    stop: bool = False
+    on_report: Callable[[float], None] | None = None
+
+
+current = Current()
+
+
+def report(fraction: float) -> None:
+    """Say how much of this job is done. Outside a job this does nothing."""
+    if current.on_report is not None:
+        current.on_report(min(max(float(fraction), 0.0), 1.0))
+
+
+def stop_requested() -> bool:
+    """Whether this job should checkpoint and raise Stopped."""
+    return current.stop

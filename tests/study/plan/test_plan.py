@@ -1,0 +1,184 @@
+import re
+import shutil
+
+import pyarrow.parquet as pq
+import pytest
+from attrs import evolve, frozen
+
+from algorithms import GRPO, RLOO, XRPO
+from claimsuite import Arm, Checkpoints, Dataset, Untrained
+from claimsuite.claim import discovery
+from claimsuite.records.log import RunLog
+from claimsuite.study.plan import budget, timing
+from claimsuite.study.plan.needs import PlanLoader, needs_of
+from claimsuite.study.trial import Finding
+from claimsuite.tiny import MODEL_FOLDER
+
+BASE = {"grpo": GRPO(), "base": Untrained()}
+
+
+def totals(text, row):
+    """Runs to train and rollouts."""
+    return [int(cell.replace(",", "")) for cell in re.search(rf"{row} (\S+) (\S+)", text).groups()]
+
+
+def test_shared_runs_are_counted_once_and_tuning_runs_too(plan, declare, cache):
+    tuned = declare({"rloo": Arm(RLOO(), lr=[1e-4, 3e-4]), "grpo": GRPO()}, seeds=range(8))
+    text = plan(declare(BASE), tuned)
+    assert "Runs: 20 distinct, 0 cached" in text
+    assert "grpo GRPO on tiny 0-7 1-2" in text
+    assert "RLOO on tiny, lr 0.0003 2 for tuning" in text
+    assert "at the rate that tuning picks" in text
+    assert (totals(text, "Next stage of seeds")[0], totals(text, "At most")[0]) == (14, 20)
+    assert [entry.kind for entry in cache.entries() if entry.kind != "overlap"] == []
+
+
+def test_the_plan_counts_the_runs_and_rollouts_that_the_study_then_makes(plan, declare, study, cache):
+    claim = declare({"grpo": Arm(GRPO(), lr=[1e-4, 3e-4]), "base": Untrained()})
+    runs, rollouts = totals(plan(claim), "In all")
+    session = study()
+    finding = session.judge({"claim": claim})["claim"]
+    assert isinstance(finding, Finding)
+    trained = sum(RunLog.load(entry.path).totals()["rollouts"] for entry in cache.entries("run"))
+    sampled = sum(
+        pq.read_metadata(each.path / "samples.parquet").num_rows for each in cache.entries("samples")
+    )
+    assert (runs, rollouts) == (len(session.trained), trained + sampled)
+
+    text = plan(claim)
+    assert "Runs: 7 distinct, 7 cached" in text
+    assert f"All cached: {finding.verdict.verdict}" in text
+    assert "(from cached results)" in text
+    assert "Nothing is left to train or sample" in text
+
+
+def test_each_run_that_is_not_cached_says_why(plan, declare, study, brief, cache):
+    study().judge({"claim": declare(BASE)})
+    text = plan(declare(BASE, seeds=range(4)))
+    assert re.search(r"0-2 1 \S+ s each cached grpo GRPO on tiny 3 1 \S+ s each to train: never run", text)
+    assert "differs from the nearest cached run in steps" in plan(declare(BASE), steps=3)
+    assert "cached run in method" in plan(declare({"grpo": GRPO(beta=0.5), "base": Untrained()}))
+
+    retested = declare(BASE, brief.with_evaluation(samples=5))
+    text = plan(retested)
+    assert "cached; to evaluate" in text
+    assert totals(text, "In all") == [0, 2 * 3 * 16 * 5]
+    for entry in cache.entries("run"):
+        cache.drop_weights(entry)
+    assert "its weights were pruned" in plan(retested)
+    assert "3 cached" in plan(declare(BASE))
+
+
+def test_a_paused_run_is_charged_for_its_remaining_steps_only(plan, declare, start_run, cache):
+    run = start_run(GRPO())
+    run.advance()
+    before = totals(plan(declare(BASE)), "In all")
+    cache.checkpoints(run.spec.key).save(run.save)
+    text = plan(declare(BASE))
+    assert "to resume from step 1" in text
+    assert totals(text, "In all") == [before[0], before[1] - 6 * 8]
+
+
+def test_a_failed_check_is_shown_and_stops_the_runs_unless_forced_or_waived(plan, declare):
+    thin = declare(BASE, seeds=range(2))
+    text = plan(thin)
+    assert "Fails the check `too-few-seeds`" in text
+    assert "Nothing would be trained" in text
+    assert totals(plan(thin, force=True), "In all")[0] == 2
+    assert "Fails" not in plan(evolve(thin, waivers={"too-few-seeds": "A look."}))
+
+
+def test_time_adds_up_over_rounds_and_divides_among_workers(declare, study, cache, monkeypatch):
+    session = study()
+    needs = needs_of(declare(BASE, seeds=range(8)), session.options, PlanLoader(cache))
+    timings = timing.Timings()
+    for work in needs.works:
+        timings.measured[timing._sample_shape(work)] = timing.SampleTiming(0, 0, 0, 0, 0, 0)
+        if work.run:  # 1 + 2 + 2 steps x 3 + 2 curve points x 0.5 = 10 seconds
+            timings.measured[timing._run_shape(work)] = timing.RunTiming(7, 1, 2, 3, 0.5, weights=10**9)
+    monkeypatch.setattr(type(session.pool), "workers_for", lambda pool, jobs: 2)
+    first, most = (
+        budget.forecast([needs], budget.CacheSnapshot(cache), timings, session, most=m) for m in (False, True)
+    )
+    assert (first.seconds, most.seconds) == (7 + 30, 7 + 30 + 20)
+    assert most.disk == pytest.approx(8e9, rel=1e-3)
+
+
+@frozen(kw_only=True)
+class Broken(GRPO):
+    def loss(self, batch):
+        return batch.no_such_thing
+
+
+def test_a_true_mistake_is_an_error_and_the_other_claims_are_planned(plan, declare, brief, tmp_path):
+    mistakes = {
+        "missing.csv": declare(BASE, brief.with_training(data=Dataset(tmp_path / "missing.csv"))),
+        "Raise group_size": declare({"xrpo": Arm(XRPO(), group_size=2), "base": Untrained()}),
+        "is no folder here": declare({"theirs": Checkpoints(tmp_path / "{seed}"), "base": Untrained()}),
+        "no_such_thing": declare({"broken": Broken(), "base": Untrained()}),
+    }
+    text = plan(*mistakes.values(), declare(BASE), errors=len(mistakes))
+    assert [cause for cause in mistakes if cause not in text] == []
+    assert re.search(r"grpo GRPO on tiny 0-2 5 \S+ s each", text)
+
+
+def test_a_function_arm_is_not_called(plan, declare):
+    def trains_for_a_week(seed):
+        raise AssertionError
+
+    assert "does not call" in plan(declare({"mine": trains_for_a_week, "base": Untrained()}))
+
+
+def test_an_embedder_is_not_downloaded(plan, declare, brief):
+    scale = evolve(brief, embedder="/no/such/embedder")
+    assert "s each" in plan(declare({"xrpo": XRPO(), "base": Untrained()}, scale))
+
+
+def test_a_large_model_is_not_timed_on_a_cpu(plan, declare, brief, tmp_path):
+    folder = shutil.copytree(MODEL_FOLDER, tmp_path / "large")
+    with (folder / "model.safetensors").open("r+b") as weights:  # which no longer loads
+        weights.truncate(int(1.1e9 * timing.LARGEST_ON_CPU_GB))
+    text = plan(declare(BASE, brief.with_model(id=folder)))
+    assert "too large to try briefly on a CPU" in text
+    assert re.search(r"In all 3 \S+ \S+ unknown unknown", text)
+
+
+@pytest.mark.parametrize("scale", ["small", "paper"])
+def test_the_catalogue_is_accepted_without_its_models_or_data(scale, plan, monkeypatch, tmp_path):
+    monkeypatch.setenv("CLAIMSUITE_DATA", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    files = filter(discovery.may_hold_claims, sorted(discovery.catalogue().rglob("*.py")))
+    claims = [claim for file in files for claim in discovery.load_claims(file).values()]
+    text = plan(*claims, scale=scale, device="cuda")
+    assert len(claims) > 20
+    assert "Fails the check" not in text
+    assert "Not downloaded" in text
+    assert "Could not load" in text
+
+
+def test_with_everything_cached_pytest_plans_without_torch_or_a_worker(pytester, study, cache, monkeypatch):
+    pytester.makeconftest(
+        """
+        import sys
+
+        def pytest_unconfigure():
+            print("torch:", "torch" in sys.modules)
+        """
+    )
+    file = pytester.makepyfile(
+        cached="""
+        from algorithms import GRPO
+        from claimsuite import TINY, Beats, Claim, PassAt, Untrained
+
+        scale = TINY.with_training(steps=1, questions=40, curve_questions=2).with_evaluation(questions=4)
+        claim = Claim("It helps", arms={"grpo": GRPO(), "base": Untrained()}, seeds=range(3),
+                      metric=PassAt(1), criterion=Beats("grpo", "base", points=3), scales={"tiny": scale})
+        """
+    )
+    study().judge(discovery.load_claims(file))
+    monkeypatch.setenv("CLAIMSUITE_CACHE", str(cache.root))
+    result = pytester.runpytest_subprocess("cached.py", "--claim-plan", "--claim-device=cpu")
+    result.stdout.fnmatch_lines(["Runs: 3 distinct, 3 cached", "torch: False"])
+    assert result.ret == pytest.ExitCode.OK
+    assert not list(cache.root.glob(".logs/plan-*"))
+    assert pytester.runpytest_subprocess("cached.py", "--claim-plan", "--claim-scale=huge").ret == 1

@@ -1,0 +1,67 @@
+"""The detectable effect, against simulated experiments that are judged by the real interval."""
+
+import numpy as np
+import pytest
+
+from algorithms import GRPO, RLOO
+from claimsuite import TINY, Beats, Length
+from claimsuite.report import plan as text
+from claimsuite.study.experiment import resolve
+from claimsuite.study.options import Options
+from claimsuite.study.plan import power
+from claimsuite.study.problems import ProblemLoader
+from claimsuite.verdicts import Scores
+
+ARMS = {"a": GRPO(), "b": RLOO()}
+SEEDS, SAMPLES = 5, 8
+
+
+@pytest.fixture
+def experiment(declare, cache):
+    def experiment(questions, **fields):
+        scale = TINY.with_evaluation(data="tiny-sums", questions=questions, samples=SAMPLES)
+        return resolve(
+            declare(ARMS, scale, seeds=range(SEEDS), **fields), Options(device="cpu"), ProblemLoader(cache)
+        )
+
+    return experiment
+
+
+def simulated(rng, questions, gain):
+    """One arm's scores, with the noise that the plan assumes."""
+    noise = (
+        rng.normal(0, power.SEED_SD, (SEEDS, 1))
+        + rng.normal(0, power.QUESTION_SD, questions)
+        + rng.normal(0, power.SAMPLE_SD / SAMPLES**0.5, (SEEDS, questions))
+    )
+    return Scores(gain + noise, range(SEEDS), ["one"] * questions, accuracy=False)
+
+
+@pytest.mark.parametrize("questions", [20, 100])
+def test_the_stated_effect_is_detected_about_four_times_in_five(experiment, questions):
+    (stated,) = power.powers(experiment(questions), {})
+    rng, criterion = np.random.default_rng(0), Beats("a", "b", by=1)
+
+    def detected(gain):
+        pairs = (
+            {"a": simulated(rng, questions, gain), "b": simulated(rng, questions, 0)} for _ in range(400)
+        )
+        return np.mean([criterion._gain(pair, power.IntervalRule()).lo > 0 for pair in pairs])
+
+    assert 0.75 < detected(stated.detects[SEEDS]) < 0.92
+    assert detected(stated.detects[SEEDS] / 2) < 0.4
+
+
+@pytest.mark.parametrize(
+    ("points", "words"), [(30, "is within reach"), (15, "could show, but"), (3, "may well stay unsettled")]
+)
+def test_the_claimed_size_is_held_against_what_can_be_shown_and_ruled_out(experiment, points, words):
+    (stated,) = power.powers(experiment(20, criterion=Beats("a", "b", points=points)), {})
+    assert stated.refutes > 370 / 20
+    assert words in text._power(stated, "points")
+
+
+def test_no_noise_is_assumed_for_a_metric_that_is_not_an_accuracy(experiment):
+    (stated,) = power.powers(experiment(20, metric=Length(), criterion=Beats("a", "b", by=5)), {})
+    assert stated.detects is None
+    assert "not known until 3 seeds are cached" in stated.basis
