@@ -1,6 +1,7 @@
 """The public surface: what `from claimsuite import ...` gives. Everything else may change."""
 
-from claimsuite.claim.arms import Arm, Checkpoints, Untrained
+from claimsuite.claim.arm_kinds import Checkpoints, Untrained
+from claimsuite.claim.arms import Arm
 from claimsuite.claim.builtin import LAPTOP, SMALL, TINY
 from claimsuite.claim.claim import Claim, Source
 from claimsuite.claim.dependencies import depends_on

@@ -1,54 +1,17 @@
 """Arms: the things that a claim compares."""
 
-import os
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
-from attrs import field, frozen
+from attrs import frozen
 
 from algorithms import Method
 from claimsuite import validation as valid
+from claimsuite.claim.arm_kinds import ArmKind, kind_of
 from claimsuite.claim.scale import Model, Scale, Training, as_model
 from claimsuite.errors import DeclarationError
 
-
-@frozen
-class Untrained:
-    """The scale's model as it is. A seed changes only its sampling."""
-
-
-@frozen
-class Checkpoints:
-    """Models trained elsewhere: a folder name holding `{seed}`, or a mapping from seeds to folders."""
-
-    folders: str | os.PathLike[str] | Mapping[int, str | os.PathLike[str]] = field(
-        validator=valid.requires(
-            lambda value: isinstance(value, str | os.PathLike | Mapping),
-            'a name such as "runs/seed{seed}", or {0: folder, 1: folder}',
-        )
-    )
-
-    def folder(self, seed: int) -> str:
-        if not isinstance(self.folders, Mapping):
-            return str(self.folders).replace("{seed}", str(seed))
-        if seed not in self.folders:
-            raise DeclarationError(
-                f"Checkpoints has folders for seeds {sorted(self.folders)}, but none for seed {seed}. "
-                "Give the claim those seeds."
-            )
-        return str(Path(self.folders[seed]))
-
-    def check_seeds(self, arm: str, seeds: Sequence[int]) -> None:
-        if (count := len(set(map(self.folder, seeds)))) < len(seeds):
-            raise DeclarationError(
-                f"Arm {arm!r} has {count} checkpoint(s) for {len(seeds)} seeds, and one model cannot stand "
-                "for several runs. Put {seed} in the folder's name, or give fewer seeds."
-            )
-
-
-ScoreFunction = Callable[[int], Sequence[float]]
-Subject = Method | Untrained | Checkpoints | ScoreFunction
+Subject = Method | ArmKind | Callable[[int], Sequence[float]]
 
 
 @frozen(init=False)
@@ -64,12 +27,22 @@ class Arm:
     grid: tuple[float, ...]
 
     def __init__(self, subject: Subject, /, *, model: Model | str | None = None, **training: Any) -> None:
-        _check_subject(subject, model, training)
+        kind = kind_of(subject)
+        if training and kind.method is None:
+            raise DeclarationError(
+                f"Arm: {', '.join(training)} cannot take effect on an arm not trained here."
+            )
+        if model is not None and not kind.takes_model:
+            raise DeclarationError("Arm: model cannot take effect on checkpoints or on a function.")
         grid = _grid(training.pop("lr")) if isinstance(training.get("lr"), list | tuple) else ()
         valid.check_values(Training, training, self)
         if model is not None:
             as_model(model)
         self.__attrs_init__(subject, model, training, grid)
+
+    @property
+    def kind(self) -> ArmKind:
+        return kind_of(self.subject)
 
     def applied_to(self, scale: Scale) -> Scale:
         if isinstance(self.model, Model):
@@ -83,22 +56,6 @@ def _grid(rates: Sequence[Any]) -> tuple[float, ...]:
     if not all(valid.is_number(rate) and rate > 0 for rate in rates) or len(set(rates)) < 2:
         raise DeclarationError(f"Arm: a grid needs two or more learning rates above 0, not {rates!r}.")
     return tuple(sorted(set(rates)))
-
-
-def _check_subject(subject: Any, model: Any, training: Mapping[str, Any]) -> None:
-    if isinstance(subject, type):
-        raise DeclarationError(f"An arm needs an instance: write {subject.__name__}(), with the brackets.")
-    if isinstance(subject, Method):
-        return
-    if not (isinstance(subject, Untrained | Checkpoints) or callable(subject)):
-        raise DeclarationError(
-            "An arm is a method such as GRPO(), Untrained(), Checkpoints(...) or a function from a seed to "
-            f"scores, not {subject!r}."
-        )
-    if training:
-        raise DeclarationError(f"Arm: {', '.join(training)} cannot take effect on an arm not trained here.")
-    if model is not None and not isinstance(subject, Untrained):
-        raise DeclarationError("Arm: model cannot take effect on checkpoints or on a function.")
 
 
 def as_arms(arms: Any) -> dict[str, Arm]:

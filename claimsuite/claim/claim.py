@@ -6,29 +6,15 @@ from typing import Any
 
 from attrs import field, frozen
 
-from algorithms import Method
 from claimsuite import validation as valid
-from claimsuite.claim.arms import Arm, Checkpoints, as_arms
+from claimsuite.checks.check import check_waivers
+from claimsuite.claim.arms import Arm, as_arms
 from claimsuite.claim.builtin import SCALES
 from claimsuite.claim.metrics import Logged, Metric, as_metric
 from claimsuite.claim.scale import Scale
 from claimsuite.errors import DeclarationError, unknown
 from claimsuite.verdicts import Criterion
 
-CHECKS = (
-    "too-few-seeds",
-    "floor",
-    "ceiling",
-    "truncated",
-    "unparsed",
-    "grader-errors",
-    "no-gradient",
-    "mechanism-inactive",
-    "identical-arms",
-    "unmatched-budget",
-    "contaminated",
-    "diverged",
-)
 MAX_SEEDS = 1000
 SEED_LIMIT = 2**32
 """A claim's seeds lie below this. Tuning takes its own from above it, so the two never meet."""
@@ -122,8 +108,14 @@ class Claim:
             if name not in self.arms:
                 raise DeclarationError(unknown("arm", name, self.arms))
         self.criterion.check_metric(self.metric.accuracy)
-        self._check_waivers()
-        self._check_arms()
+        check_waivers(self.waivers)
+        reads_logs = isinstance(self.metric, Logged) or self.criterion.needs_curves
+        for name, arm in self.arms.items():
+            if reads_logs and name in self.criterion.arms and arm.kind.method is None:
+                raise DeclarationError(
+                    f"The claim reads training logs, but arm {name!r} is not trained here."
+                )
+            arm.kind.check_seeds(name, self.seeds)
 
     def scale(self, name: str) -> Scale:
         scales = {**SCALES, **self.scales}
@@ -132,20 +124,3 @@ class Claim:
                 f"{unknown('scale', name, scales)} A claim adds its own with scales={{...}}."
             )
         return scales[name]
-
-    def _check_waivers(self) -> None:
-        for check, reason in self.waivers.items():
-            if check not in CHECKS:
-                raise DeclarationError(unknown("check", str(check), CHECKS))
-            if not isinstance(reason, str) or not reason.strip():
-                raise DeclarationError(f"The waiver of {check!r} needs a reason, which the report prints.")
-
-    def _check_arms(self) -> None:
-        needs_training = isinstance(self.metric, Logged) or self.criterion.needs_curves
-        for name, arm in self.arms.items():
-            if needs_training and name in self.criterion.arms and not isinstance(arm.subject, Method):
-                raise DeclarationError(
-                    f"The claim reads training logs, but arm {name!r} is not trained here."
-                )
-            if isinstance(arm.subject, Checkpoints):
-                arm.subject.check_seeds(name, self.seeds)

@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from claimsuite.checks.answers import grader_errors, truncated, unparsed
+from claimsuite.checks.check import Check
 from claimsuite.external.cells import numbers, refuse
-from claimsuite.verdicts.checks import Check, grader_errors, truncated, unparsed
 from claimsuite.verdicts.scores import Floats
 
 if TYPE_CHECKING:

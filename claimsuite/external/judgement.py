@@ -6,6 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from claimsuite.checks.check import NEEDS, blocking, check_waivers
 from claimsuite.errors import DeclarationError, unknown
 from claimsuite.external.answers import cut_off, grade_rows
 from claimsuite.external.cells import UNUSED, read_scores
@@ -13,21 +14,9 @@ from claimsuite.external.grid import to_scores, with_labels
 from claimsuite.external.layout import Layout
 from claimsuite.external.sources import read_rows
 from claimsuite.verdicts import Check, Criterion, Scores, Verdict
-from claimsuite.verdicts.direct import SCORE_CHECKS, check_waivers, score_checks
+from claimsuite.verdicts.checking import score_checks
 
 FORMAT = 1
-NEEDS = {
-    "truncated": "a truncated column",
-    "unparsed": "completions to grade",
-    "grader-errors": "completions to grade",
-    "no-gradient": "the training runs",
-    "mechanism-inactive": "the training runs",
-    "unmatched-budget": "the training runs",
-    "contaminated": "the training runs",
-    "diverged": "the training runs",
-}
-"""What each of the checks that scores cannot make would need."""
-
 UNITS = {"fraction": "fractions of 1", "percent": "percentages", "raw": "plain numbers, not accuracies"}
 
 
@@ -45,7 +34,7 @@ class Judgement:
     def not_checked(self) -> dict[str, str]:
         """The checks that could not be made, with what each would need."""
         made = {check.name for check in self.checks}
-        return {name: need for name, need in NEEDS.items() if name not in made}
+        return {name: need for name, need in NEEDS.items() if need and name not in made}
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -76,7 +65,7 @@ def judge_results(
 ) -> Judgement:
     """Look once at the results in `sources`, each a table's path or NAME=GLOB."""
     layout, waivers = layout or Layout(), dict(waive or {})
-    check_waivers(waivers, (*SCORE_CHECKS, *NEEDS))
+    check_waivers(waivers)
     for arm in layout.untrained:
         if arm not in criterion.arms:
             raise DeclarationError(unknown("untrained arm", arm, criterion.arms))
@@ -107,8 +96,6 @@ def judge_results(
             f"The check {idle[0]} is not made on these results, so there is nothing to waive."
         )
     verdict = criterion.judge(scores).blocked(
-        check.reason(f'--waive {check.name}="your reason"')
-        for check in checks
-        if not check.passed and check.name not in waivers
+        check.reason(f'--waive {check.name}="your reason"') for check in blocking(checks, waivers)
     )
     return Judgement(criterion, verdict, scores, tuple(checks), waivers, tuple(notes))

@@ -138,7 +138,7 @@ def _cost_cells(cost: Forecast) -> list[str]:
 def limits(planned: Sequence[Needs], unavailable: Mapping[str, str], timings: Timings) -> str:
     notes = [f"ERROR: {failure}" for failure in timings.failures]
     notes += [f"Not timed: {reason}." for reason in timings.skipped]
-    if any(arm.is_function for needs in planned for arm in needs.experiment.arms.values()):
+    if any(not arm.kind.sampled for needs in planned for arm in needs.experiment.arms.values()):
         notes.append("Not timed: arms that are functions, which a plan does not call.")
     models = (work.model for needs in planned for work in needs.works)
     if absent := dict.fromkeys(model.files.id for model in models if model.files.folder is None):

@@ -20,9 +20,9 @@ def flatten(prefix: str, value: Any) -> dict[str, str]:
 def arm_settings(arm: ArmPlan) -> dict[str, str]:
     """Only what takes effect on this kind of arm."""
     settings = {"arm": describe(arm.subject)}
-    if arm.is_function:
+    if not arm.models:
         return settings
-    model = next(iter(arm.models.values()))
+    model = arm.model()
     settings |= flatten("model", arm.scale.model) | {
         "model.id": model.files.id,
         "model.precision": model.precision,

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 
+from claimsuite.checks.design import THESE_CHECKPOINTS
 from claimsuite.report.blocks import Json
 from claimsuite.verdicts import Verdict
-from claimsuite.verdicts.verdict import THESE_CHECKPOINTS, THESE_QUESTIONS, amount, number
+from claimsuite.verdicts.verdict import THESE_QUESTIONS, amount, number
 
 MISSING = "-"
 RARE = 0.1

@@ -9,10 +9,10 @@ import numpy as np
 from attrs import frozen
 
 from claimsuite.cache import Cache
+from claimsuite.checks.design import MIN_SEEDS
 from claimsuite.study.job import read
 from claimsuite.study.schedule import Study
 from claimsuite.study.trial import Finding
-from claimsuite.verdicts.criterion import MIN_SEEDS
 from claimsuite.workers import Failure, Unfinished
 
 TOLERANCE = 4.0

@@ -7,7 +7,6 @@ import numpy as np
 from attrs import field, frozen
 from numpy.typing import NDArray
 
-from claimsuite.claim.arms import Untrained
 from claimsuite.claim.metrics import Logged, Metric, PerQuestion
 from claimsuite.errors import DataError, DeclarationError, unknown
 from claimsuite.records.answers import Answers
@@ -22,7 +21,7 @@ class Tuning:
     """The choice of a learning rate."""
 
     accuracy: Mapping[float, float]
-    """In points, on the validation questions. A run that diverged scores 0."""
+    """Each rate's points on the validation questions. A run that diverged scores 0."""
 
     @classmethod
     def of(cls, results: Mapping[float, Sequence[Result]]) -> "Tuning":
@@ -45,16 +44,12 @@ class ArmEvidence:
     plan: ArmPlan
     results: Mapping[int, Result] = field(factory=dict)
     given: Mapping[int, NDArray[np.float64]] = field(factory=dict)
-    """A function arm's scores, in place of results."""
+    """The scores of an arm that is not sampled, and so has no results."""
     tuning: Tuning | None = None
 
     @property
-    def is_trained(self) -> bool:
-        return not isinstance(self.plan.subject, Untrained)
-
-    @property
     def diverged(self) -> dict[int, int]:
-        """The step at which each such seed ended."""
+        """The step at which each seed that diverged did so."""
         logs = {seed: result.log for seed, result in self.results.items() if result.log}
         return {seed: log.diverged_at for seed, log in logs.items() if log.diverged_at is not None}
 
@@ -64,7 +59,7 @@ class ArmEvidence:
 
     @property
     def logs(self) -> list[RunLog]:
-        """Of the runs that finished."""
+        """The logs of the runs that finished."""
         return [result.log for result in self.results.values() if result.log and result.answers]
 
     @cached_property
@@ -75,7 +70,7 @@ class ArmEvidence:
         return {name: float(np.mean([run[name] for run in totals if name in run])) for name in names}
 
     def scores(self, metric: Metric, seeds: Sequence[int], *, regraded: bool = False) -> Scores:
-        if self.plan.is_function:
+        if self.given:
             return self._given_scores(metric, seeds)
         results = [self.results[seed] for seed in seeds]
         logs = [result.log for result in results if result.log]
@@ -96,7 +91,9 @@ class ArmEvidence:
             values_SQ = [self.plan.helper.run(metric.score, each) for each in scored]
         else:
             values_SQ = [metric.score(each) for each in scored]
-        return Scores(values_SQ, seeds, benchmarks, metric.accuracy, trained=self.is_trained, curve=curve)
+        return Scores(
+            values_SQ, seeds, benchmarks, metric.accuracy, trained=self.plan.kind.trained, curve=curve
+        )
 
     def _given_scores(self, metric: Metric, seeds: Sequence[int]) -> Scores:
         name, sizes = self.plan.name, sorted({len(self.given[seed]) for seed in seeds})

@@ -1,12 +1,14 @@
 """A claim at one scale, with its models and data found: the source of every spec."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from functools import cache
 
 from attrs import evolve, frozen
 
 from algorithms import Method
 from claimsuite.cache import fingerprint
-from claimsuite.claim.arms import Arm, Checkpoints, Subject, Untrained
+from claimsuite.claim.arm_kinds import ArmKind, Untrained, kind_of
+from claimsuite.claim.arms import Arm, Subject
 from claimsuite.claim.claim import SEED_LIMIT, Claim
 from claimsuite.claim.scale import Model, Scale
 from claimsuite.data import ProblemSet
@@ -34,26 +36,33 @@ PROBE_QUESTIONS = 64
 
 @frozen(eq=False)
 class ArmPlan:
-    """An arm with its scale resolved. A function arm has no models."""
+    """An arm with its models and problems found. It gives the work that each stage of a trial needs."""
 
     name: str
     subject: Subject
     scale: Scale
     grid: tuple[float, ...]
-    models: Mapping[int | None, ModelSpec]
-    """By seed for checkpoints; otherwise the one model, under None."""
+    models: Mapping[int, ModelSpec]
+    """The model that each seed starts from. An arm that is not sampled has none."""
     benchmarks: tuple[ProblemSet, ...]
     split: Split | None
     votes: bool
     helper: Helper
 
     @property
-    def method(self) -> Method | None:
-        return self.subject if isinstance(self.subject, Method) else None
+    def kind(self) -> ArmKind:
+        return kind_of(self.subject)
 
     @property
-    def is_function(self) -> bool:
-        return not self.models
+    def method(self) -> Method | None:
+        return self.kind.method
+
+    def model(self, seed: int = 0) -> ModelSpec:
+        """Return the seed's model. Tuning and the probe have seeds of their own, which take the first."""
+        return self.models.get(seed) or next(iter(self.models.values()))
+
+    def works(self, seeds: Iterable[int]) -> dict[int, Work]:
+        return {seed: self.work(seed) for seed in seeds if seed in self.models}
 
     @property
     def other_grader(self) -> str | None:
@@ -74,7 +83,7 @@ class ArmPlan:
         training = evolve(scale.train, lr=float(scale.train.rate_for(self.method)))
         curve = first(self.split.validation, training.curve_questions)
         return RunSpec(
-            self.models[None],
+            self.model(seed),
             self.method,
             training,
             self.split.train,
@@ -91,7 +100,7 @@ class ArmPlan:
         return Work(work.run, grades, tuple(evolve(spec, grader=other) for spec in grades) if other else ())
 
     def tuning(self, lr: float) -> list[Work]:
-        """Runs at one rate of the grid, on seeds and questions that the verdict never sees.
+        """Return runs at one rate of the grid, on seeds and questions that the verdict never sees.
 
         They are sampled as in training, so that a new evaluation cannot change the choice and retrain.
         """
@@ -110,19 +119,18 @@ class ArmPlan:
         ]
 
     def probe(self) -> Work:
-        """The base model's groups on a few training problems, sampled as training would sample them."""
+        """Sample the base model on a few training problems, as training would."""
         assert self.split is not None
         train, problems = self.scale.train, first(self.split.train, PROBE_QUESTIONS)
         sampling = (train.group_size, train.temperature, 1.0, train.max_new_tokens)
-        samples = SampleSpec(self.models[None], None, problems, self.scale.instruction, *sampling, seed=0)
+        samples = SampleSpec(self.model(), None, problems, self.scale.instruction, *sampling, seed=0)
         return Work(None, (GradeSpec(samples, train.reward.grader),))
 
     def _evaluation(self, seed: int, benchmarks: tuple[ProblemSet, ...]) -> Work:
         run, test = self.run(seed), self.scale.test
-        model = self.models.get(seed) or self.models[None]
         sampling = (test.samples, test.temperature, test.top_p, test.max_new_tokens)
         samples = [
-            SampleSpec(model, run, each, self.scale.instruction, *sampling, seed, test.top_k)
+            SampleSpec(self.model(seed), run, each, self.scale.instruction, *sampling, seed, test.top_k)
             for each in benchmarks
         ]
         return Work(run, tuple(GradeSpec(spec, test.grader) for spec in samples))
@@ -140,7 +148,7 @@ class Experiment:
 
     @property
     def stages(self) -> list[tuple[int, float]]:
-        """(seeds, share of the error budget) for each look at the results."""
+        """The number of seeds at each stage, and its share of the error budget."""
         return stages(len(self.seeds)) if self.claim.staged else [(len(self.seeds), ALPHA)]
 
     @property
@@ -149,19 +157,15 @@ class Experiment:
 
     def hash_code(self) -> str:
         """Hash, as it stands now, all the code that workers will be sent."""
-        sampled = [arm for arm in self.arms.values() if not arm.is_function]
+        sampled = [arm for arm in self.arms.values() if arm.kind.sampled]
         return fingerprint([(arm.method, arm.scale.train, arm.scale.test) for arm in sampled])
-
-    @property
-    def pairs(self) -> list[tuple[ArmPlan, ArmPlan]]:
-        return [(self.arms[a], self.arms[b]) for a, b in self.claim.criterion.pairs]
 
 
 def resolve(claim: Claim, options: Options, loader: ProblemLoader, *, download: bool = True) -> Experiment:
     scale = options.applied_to(claim.scale(options.scale))
     scale = scale.with_evaluation(samples=max(scale.test.samples, claim.metric.samples))
     seeds = options.seeds_of(claim.seeds)
-    sampled = any(isinstance(arm.subject, Method | Untrained | Checkpoints) for arm in claim.arms.values())
+    sampled = any(arm.kind.sampled for arm in claim.arms.values())
     if sampled and claim.metric.samples > 1 and scale.test.temperature == 0:
         raise DeclarationError(
             f"{claim.metric.describe()} cannot take effect at test temperature 0, where all samples are the "
@@ -171,29 +175,17 @@ def resolve(claim: Claim, options: Options, loader: ProblemLoader, *, download: 
     for benchmark in benchmarks:
         _check_grader(scale.test.grader, benchmark)
 
+    @cache
+    def find(model: Model) -> ModelSpec:
+        return _model_spec(model, options, download)
+
     def plan(name: str, arm: Arm) -> ArmPlan:
-        own, subject = arm.applied_to(scale), arm.subject
-        if not isinstance(subject, Method | Untrained | Checkpoints):
-            return ArmPlan(name, subject, own, (), {}, benchmarks, None, False, loader.helper)
-        split = None
-        if isinstance(subject, Method):
-            _check_method(name, subject, own)
-            split = loader.split(own.train, own.test)
-            reward = own.train.reward
-            for problems in (split.train, split.validation) if not isinstance(reward, FunctionReward) else ():
-                _check_grader(reward.grader, problems)
-        models: dict[int | None, ModelSpec]
-        if isinstance(subject, Checkpoints):
-            subject.check_seeds(name, seeds)  # Again, since --claim-seeds may have added some.
-            scales = {
-                seed: own.with_model(id=subject.folder(seed), revision=None, lora_rank=None) for seed in seeds
-            }
-            models = {seed: _model_spec(each, options, download) for seed, each in scales.items()}
-        else:
-            models = {None: _model_spec(own, options, download)}
-        return ArmPlan(
-            name, subject, own, arm.grid, models, benchmarks, split, claim.metric.needs_votes, loader.helper
-        )
+        own, kind = arm.applied_to(scale), arm.kind
+        kind.check_seeds(name, seeds)  # Again, since --claim-seeds may have added some.
+        split = _training_split(name, kind.method, own, loader) if kind.method else None
+        models = {seed: find(kind.model(own.model, seed)) for seed in seeds if kind.sampled}
+        votes = claim.metric.needs_votes
+        return ArmPlan(name, arm.subject, own, arm.grid, models, benchmarks, split, votes, loader.helper)
 
     arms = {name: plan(name, arm) for name, arm in claim.arms.items()}
     from_base = any(arm.method and arm.scale.model == scale.model for arm in arms.values())
@@ -213,11 +205,15 @@ def _check_grader(grader: Grader, problems: ProblemSet) -> None:
         )
 
 
-def _check_method(name: str, method: Method, scale: Scale) -> None:
+def _training_split(name: str, method: Method, scale: Scale, loader: ProblemLoader) -> Split:
     try:
         method.check(scale.train.group_size)
     except ValueError as error:
         raise DeclarationError(f"Arm {name!r}: {error}") from None
+    split, reward = loader.split(scale.train, scale.test), scale.train.reward
+    for problems in () if isinstance(reward, FunctionReward) else (split.train, split.validation):
+        _check_grader(reward.grader, problems)
+    return split
 
 
 def _precision(model: Model, files: ModelFiles, device: str) -> str:
@@ -230,8 +226,7 @@ def _precision(model: Model, files: ModelFiles, device: str) -> str:
     return model.precision
 
 
-def _model_spec(scale: Scale, options: Options, download: bool) -> ModelSpec:
-    declared = scale.model
+def _model_spec(declared: Model, options: Options, download: bool) -> ModelSpec:
     device = (options.device or default_device()).partition(":")[0]
     if declared.gpus > 1 and (options.sampler != "native" or (options.ray and device == "cuda")):
         raise DeclarationError(

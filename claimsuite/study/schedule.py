@@ -88,7 +88,7 @@ class Study:
     def judge(self, claims: Mapping[str, Claim]) -> dict[str, Ending]:
         endings: dict[str, Ending] = {}
         # A function arm runs in this process, where it could change the code that workers are sent.
-        functions = any(callable(arm.subject) for claim in claims.values() for arm in claim.arms.values())
+        functions = any(not arm.kind.sampled for claim in claims.values() for arm in claim.arms.values())
         collected: dict[str, tuple[Experiment, str]] = {}
 
         def remember(claim_id: str, experiment: Experiment) -> None:

@@ -2,22 +2,19 @@
 
 from collections.abc import Generator, Iterable, Mapping, Sequence
 
-import numpy as np
 from attrs import define, evolve, field, frozen
-from numpy.typing import NDArray
 
-from claimsuite.errors import DataError
-from claimsuite.study.declared import check_declaration, enough_seeds
+from claimsuite.checks.check import blocking
+from claimsuite.study.checking import check_declaration, check_outputs, check_probe, enough_seeds
 from claimsuite.study.evidence import ArmEvidence, Tuning
-from claimsuite.study.experiment import ArmPlan, Experiment
+from claimsuite.study.experiment import Experiment
 from claimsuite.study.job import Result
-from claimsuite.study.observed import check_outputs, check_probe
 from claimsuite.study.work import Work
 from claimsuite.verdicts import Check, Outcome, Reason, Scores, Verdict
-from claimsuite.verdicts import checks as score_checks
+from claimsuite.verdicts.checking import floor_and_ceiling, identical
 
 Results = Mapping[str, Result]
-"""By `Work.key`."""
+"""Finished work, by `Work.key`."""
 
 
 @frozen(eq=False)
@@ -28,7 +25,7 @@ class Finding:
     verdict: Verdict
     checks: tuple[Check, ...]
     seeds: tuple[int, ...] = ()
-    """Those that were scored: none if a check stopped the claim before training."""
+    """The seeds that were scored. There are none if a check stopped the claim before training."""
     evidence: Mapping[str, ArmEvidence] = field(factory=dict)
     scores: Mapping[str, Scores] = field(factory=dict)
     untrained: ArmEvidence | None = None
@@ -43,6 +40,7 @@ class Trial:
     experiment: Experiment
     _early: list[Check] = field(factory=list)
     _evidence: dict[str, ArmEvidence] = field(factory=dict)
+    _seeds_done: int = 0
 
     def conduct(self) -> Generator[list[Work], Results, Finding]:
         experiment = self.experiment
@@ -63,9 +61,7 @@ class Trial:
         return finding
 
     def _reasons(self, checks: Iterable[Check]) -> list[Reason]:
-        failed = [
-            check for check in checks if not check.passed and check.name not in self.experiment.claim.waivers
-        ]
+        failed = blocking(checks, self.experiment.claim.waivers)
         return [
             check.reason(f'add waivers={{"{check.name}": "the reason"}} to the claim') for check in failed
         ]
@@ -92,26 +88,17 @@ class Trial:
                 self._evidence[name] = ArmEvidence(arms[name].at_rate(tuning.best), tuning=tuning)
 
     def _gather(self, seeds: Sequence[int]) -> Generator[list[Work], Results, ArmEvidence | None]:
-        """Add the seeds that are new to every arm. Returns the untrained model, at the first seed."""
-        works = {
-            name: {
-                seed: arm.plan.work(seed)
-                for seed in seeds
-                if seed not in arm.results and not arm.plan.is_function
-            }
-            for name, arm in self._evidence.items()
-        }
+        """Add the seeds that are new to every arm. Return the untrained model, at the first seed."""
+        new = seeds[self._seeds_done :]
+        works = {name: arm.plan.works(new) for name, arm in self._evidence.items()}
         base = self.experiment.untrained
         reference = [base.work(seeds[0])] if base else []
         results = yield [*(work for by_seed in works.values() for work in by_seed.values()), *reference]
         for name, arm in self._evidence.items():
-            new = {seed: results[work.key] for seed, work in works[name].items()}
-            given = {
-                seed: _call(arm.plan, seed)
-                for seed in seeds
-                if arm.plan.is_function and seed not in arm.given
-            }
-            self._evidence[name] = evolve(arm, results={**arm.results, **new}, given={**arm.given, **given})
+            done = {seed: results[work.key] for seed, work in works[name].items()}
+            given = arm.plan.kind.scores(name, new)
+            self._evidence[name] = evolve(arm, results={**arm.results, **done}, given={**arm.given, **given})
+        self._seeds_done = len(seeds)
         return ArmEvidence(base, {seeds[0]: results[reference[0].key]}) if base else None
 
     def _judge(self, seeds: Sequence[int], alpha: float, untrained: ArmEvidence | None) -> Finding:
@@ -132,10 +119,10 @@ class Trial:
             checks = [left if check.name == left.name else check for check in checks]
 
         scores = {name: evidence[name].scores(metric, kept) for name in criterion.arms}
-        on_scores = [score_checks.floor(criterion, scores), score_checks.ceiling(criterion, scores)]
-        if any(arm.is_function for arm in experiment.compared):
-            on_scores.append(score_checks.identical(criterion, scores))
-        checks += [check for check in on_scores if check is not None]
+        on_scores = floor_and_ceiling(criterion, scores)
+        if not all(arm.kind.sampled for arm in experiment.compared):  # Otherwise the answers were compared.
+            on_scores.append(identical(criterion, scores))
+        checks += filter(None, on_scores)
         reasons = self._reasons(checks)
         verdict = criterion.judge(scores, alpha=alpha).blocked(reasons)
         regraded = None
@@ -144,18 +131,3 @@ class Trial:
             others = {name: evidence[name].scores(metric, kept, regraded=True) for name in criterion.arms}
             regraded = criterion.judge(others, alpha=alpha)
         return Finding(experiment, verdict, tuple(checks), kept, evidence, scores, untrained, regraded)
-
-
-def _call(arm: ArmPlan, seed: int) -> NDArray[np.float64]:
-    assert callable(arm.subject)
-    returned = arm.subject(seed)
-    try:
-        scores_Q = np.atleast_1d(np.asarray(returned, dtype=np.float64))
-    except (TypeError, ValueError):
-        scores_Q = np.empty(0)
-    if scores_Q.ndim != 1 or not scores_Q.size or not np.isfinite(scores_Q).all():
-        raise DataError(
-            f"Arm {arm.name!r} must give a finite number for each question; seed {seed} gave "
-            f"{returned!r:.200}."
-        )
-    return scores_Q

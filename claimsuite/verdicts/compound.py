@@ -11,12 +11,13 @@ from typing import Any
 
 import attrs
 
+from claimsuite.checks.check import Reason
 from claimsuite.errors import DeclarationError
 from claimsuite.verdicts.arms import Side, check_distinct, check_side
 from claimsuite.verdicts.criterion import ByArm, Criterion, SimpleCriterion, one_size, outcome_of
 from claimsuite.verdicts.differences import SIZES, Beats
 from claimsuite.verdicts.interval import IntervalRule
-from claimsuite.verdicts.verdict import Outcome, Reason, Verdict, sentence
+from claimsuite.verdicts.verdict import Outcome, Verdict, sentence
 
 
 class _Compound(Criterion):

@@ -12,13 +12,13 @@ from typing import Any
 
 import attrs
 
+from claimsuite.checks.design import MIN_SEEDS, THESE_CHECKPOINTS
 from claimsuite.errors import DataError, DeclarationError, unknown
 from claimsuite.verdicts import arms
 from claimsuite.verdicts.interval import ALPHA, IntervalRule
 from claimsuite.verdicts.scores import Scores
 from claimsuite.verdicts.settle import underpowered
 from claimsuite.verdicts.verdict import (
-    THESE_CHECKPOINTS,
     THESE_QUESTIONS,
     Outcome,
     Reason,
@@ -28,7 +28,6 @@ from claimsuite.verdicts.verdict import (
     sentence,
 )
 
-MIN_SEEDS = 3
 NEAR_ENOUGH = 0.75
 """The share of the claimed effect that the estimate must reach."""
 
@@ -54,6 +53,12 @@ class Criterion(ABC):
     def pairs(self) -> tuple[tuple[str, str], ...]:
         """The arms that it compares with each other."""
         return tuple(dict.fromkeys(pair for leaf in self.leaves for pair in arms.pairs(*leaf.sides)))
+
+    @property
+    def distinct_pairs(self) -> list[tuple[str, str]]:
+        """The compared arms that it does not hold to be equivalent."""
+        unequal = (leaf for leaf in self.leaves if not leaf.claims_equality)
+        return list(dict.fromkeys(pair for leaf in unequal for pair in leaf.pairs))
 
     @property
     def claims_equality(self) -> bool:

@@ -4,6 +4,7 @@ import math
 
 import attrs
 
+from claimsuite.checks.check import Reason
 from claimsuite.errors import DeclarationError
 from claimsuite.verdicts.arms import Side, check_distinct
 from claimsuite.verdicts.criterion import (
@@ -17,7 +18,7 @@ from claimsuite.verdicts.criterion import (
 from claimsuite.verdicts.interval import IntervalRule
 from claimsuite.verdicts.race import MOST_SPEEDUP, Race, Runs
 from claimsuite.verdicts.scores import POINTS
-from claimsuite.verdicts.verdict import THESE_QUESTIONS, Outcome, Reason
+from claimsuite.verdicts.verdict import THESE_QUESTIONS, Outcome
 
 
 @attrs.frozen

@@ -4,11 +4,12 @@ from collections.abc import Callable
 
 import attrs
 
+from claimsuite.checks.check import Reason
 from claimsuite.errors import DeclarationError
 from claimsuite.verdicts.arms import Side, check_distinct, check_side, mean, terms
 from claimsuite.verdicts.criterion import ByArm, Finding, SimpleCriterion, check_number, outcome_of
 from claimsuite.verdicts.interval import Bounds, IntervalRule
-from claimsuite.verdicts.verdict import Outcome, Reason, amount
+from claimsuite.verdicts.verdict import Outcome, amount
 
 
 @attrs.frozen

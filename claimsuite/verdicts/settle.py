@@ -3,8 +3,8 @@
 import math
 from collections.abc import Callable
 
+from claimsuite.checks.check import Reason
 from claimsuite.verdicts.interval import IntervalRule
-from claimsuite.verdicts.verdict import Reason
 
 MOST_GROWTH = 1000
 """Nobody is helped by advice to run more than this many times the experiment."""

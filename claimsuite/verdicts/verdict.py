@@ -7,28 +7,16 @@ from typing import Any
 
 import attrs
 
+from claimsuite.checks.check import Reason
 from claimsuite.verdicts.scores import as_tuple
 
 THESE_QUESTIONS = "on these questions only"
-THESE_CHECKPOINTS = "these checkpoints only"
 
 
 class Outcome(StrEnum):
     REPRODUCED = "reproduced"
     NOT_REPRODUCED = "not reproduced"
     INCONCLUSIVE = "inconclusive"
-
-
-@attrs.frozen
-class Reason:
-    """Why a verdict is inconclusive: a check's name, or `underpowered`, and what to do about it."""
-
-    check: str
-    message: str
-
-    def __getitem__(self, field: str) -> str:
-        """Read a field as in the JSON form, so that the same code serves both."""
-        return attrs.asdict(self)[field]
 
 
 @attrs.frozen

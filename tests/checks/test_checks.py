@@ -8,7 +8,7 @@ from attrs import evolve
 import graders
 from algorithms import GRPO, GSPO, XRPO
 from claimsuite import Arm, AtLeast, Checkpoints, Dataset, Equivalent, Untrained
-from claimsuite.claim.claim import CHECKS
+from claimsuite.checks.check import NEEDS
 from claimsuite.tiny import MODEL_FOLDER
 from claimsuite.tiny.problems import problem_set
 
@@ -33,7 +33,7 @@ def dataset(tmp_path):
 
 def test_a_healthy_experiment_meets_every_check_and_trips_none(judge, declare):
     finding = judge(declare({"xrpo": XRPO(), "gspo": GSPO()}))
-    assert {check.name for check in finding.checks} == set(CHECKS)
+    assert {check.name for check in finding.checks} == set(NEEDS)
     assert failed(finding) == set()
 
 

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
+from claimsuite.checks.design import too_few_seeds
 from claimsuite.errors import DataError, DeclarationError
 from claimsuite.verdicts import AllOf, AtLeast, Beats, Equivalent, compare
-from claimsuite.verdicts.checks import ceiling, floor, identical, too_few_seeds
+from claimsuite.verdicts.checking import floor_and_ceiling, identical
 
 
 @pytest.mark.parametrize(
@@ -21,19 +22,19 @@ from claimsuite.verdicts.checks import ceiling, floor, identical, too_few_seeds
 )
 def test_floor_and_ceiling_fail_only_where_the_effect_has_no_room(arms, a, b, points, failed):
     made, criterion = arms(a=a, b=b, seed_sd=0, noise=0), Beats("a", "b", points=points)
-    checks = [floor(criterion, made), ceiling(criterion, made)]
+    checks = floor_and_ceiling(criterion, made)
     assert [check.name for check in checks if not check.passed] == failed
 
 
 def test_each_part_of_a_claim_needs_its_own_room(arms):
     criterion = AllOf(Beats("a", "b", points=3), Equivalent("c", "d", points=3))
-    check = floor(criterion, arms(a=50, b=40, c=2, d=2, seed_sd=0))
+    check, _ = floor_and_ceiling(criterion, arms(a=50, b=40, c=2, d=2, seed_sd=0))
     assert (check.passed, check.value) == (False, "Scores in points: 2.0 for c, 2.0 for d")
 
 
 def test_checks_that_do_not_apply_are_absent(scores):
     lengths = {arm: scores([[1.0, 2.0]], accuracy=False) for arm in "ab"}
-    assert floor(Beats("a", "b", relative=0.1), lengths) is None
+    assert floor_and_ceiling(Beats("a", "b", relative=0.1), lengths) == [None, None]
     assert identical(AtLeast("a", value=1), lengths) is None
     assert identical(Equivalent("a", "b", by=1), lengths) is None
     assert too_few_seeds({}) is None

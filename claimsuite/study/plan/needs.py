@@ -8,10 +8,11 @@ from hashlib import sha256
 from attrs import define, field, frozen
 
 from claimsuite.cache import Cache
+from claimsuite.checks.check import blocking
 from claimsuite.claim.claim import Claim
 from claimsuite.data import Dataset, ProblemSet
 from claimsuite.errors import ClaimsuiteError, DataError
-from claimsuite.study.declared import check_declaration
+from claimsuite.study.checking import check_declaration
 from claimsuite.study.evidence import ArmEvidence, Tuning
 from claimsuite.study.experiment import ArmPlan, Experiment, resolve
 from claimsuite.study.job import read
@@ -33,7 +34,7 @@ class PlanLoader(ProblemLoader):
     """Stands in for a data set that is out of reach, so that the rest of a claim can still be planned."""
 
     unavailable: dict[str, str] = field(factory=dict)
-    """The cause, by the set's label."""
+    """Why each data set could not be loaded, by its label."""
     _hub_is_down: bool = False
 
     def load(self, dataset: Dataset) -> ProblemSet:
@@ -78,7 +79,7 @@ class Needs:
     """How many rounds come before the next look at the results, which may be the last."""
     failed: list[Check]
     finding: Finding | None
-    """If the cache already holds all that the verdict rests on."""
+    """The finding, if the cache already holds all that it rests on."""
     powers: list[Power]
 
     @property
@@ -87,7 +88,7 @@ class Needs:
 
 
 def needs_of(claim: Claim, options: Options, loader: PlanLoader) -> Needs | str:
-    """Or the mistake that would leave the claim without a verdict."""
+    """Return the work that a claim needs, or the error that stops it."""
     try:
         return _needs(resolve(claim, options, loader, download=False), loader.cache)
     except ClaimsuiteError as error:
@@ -100,7 +101,7 @@ def _needs(experiment: Experiment, cache: Cache) -> Needs:
     _check_models(experiment)
     finding = _replayed(experiment, cache)
     checks = finding.checks if finding else check_declaration(experiment)
-    failed = [check for check in checks if not check.passed and check.name not in experiment.claim.waivers]
+    failed = blocking(checks, experiment.claim.waivers)
     tuned = {name: _tuned(arm, cache) for name, arm in experiment.arms.items()}
     rounds = _rounds(experiment, tuned)
     if finding and finding.evidence:
@@ -127,8 +128,8 @@ def _check_models(experiment: Experiment) -> None:
 
 
 def _replayed(experiment: Experiment, cache: Cache) -> Finding | None:
-    """The trial itself, for as long as the cache can answer it. Function arms may train, so none runs."""
-    if any(arm.is_function for arm in experiment.arms.values()):
+    """Conduct the trial if the cache holds all its work. A function arm may train, so none is called."""
+    if not all(arm.kind.sampled for arm in experiment.arms.values()):
         return None
     trial = Trial(experiment).conduct()
     try:
@@ -144,7 +145,7 @@ def _replayed(experiment: Experiment, cache: Cache) -> Finding | None:
 
 
 def _tuned(arm: ArmPlan, cache: Cache) -> ArmPlan | None:
-    """The arm at its chosen rate, or None until the whole grid is cached."""
+    """Return the arm at its chosen rate, or None until the whole grid is cached."""
     results = {}
     for lr in arm.grid:
         works = arm.tuning(lr)
@@ -155,7 +156,7 @@ def _tuned(arm: ArmPlan, cache: Cache) -> ArmPlan | None:
 
 
 def _rounds(experiment: Experiment, tuned: dict[str, ArmPlan | None]) -> list[list[Need]]:
-    arms = [arm for arm in experiment.arms.values() if not arm.is_function]
+    arms = experiment.arms.values()
     rounds = [
         [Need(arm.name, arm.probe()) for arm in experiment.compared if arm.method],
         [Need(arm.name, work, tuning=True) for arm in arms for lr in arm.grid for work in arm.tuning(lr)],
@@ -165,9 +166,9 @@ def _rounds(experiment: Experiment, tuned: dict[str, ArmPlan | None]) -> list[li
     for start, stop in zip([0, *counts], counts, strict=False):
         rounds.append(
             [
-                Need(arm.name, arm.work(seed), awaits_tuning=tuned[arm.name] is None)
+                Need(arm.name, work, awaits_tuning=tuned[arm.name] is None)
                 for arm in plans
-                for seed in experiment.seeds[start:stop]
+                for work in arm.works(experiment.seeds[start:stop]).values()
             ]
         )
     if base := experiment.untrained:
@@ -180,5 +181,5 @@ def _all_cached(needs: list[Need], cache: Cache) -> bool:
 
 
 def _cached(arm: ArmPlan, seeds: Sequence[int], cache: Cache) -> ArmEvidence:
-    results = {} if arm.is_function else {seed: read(arm.work(seed), cache) for seed in seeds}
+    results = {seed: read(work, cache) for seed, work in arm.works(seeds).items()}
     return ArmEvidence(arm, {seed: result for seed, result in results.items() if result and result.answers})

@@ -7,12 +7,12 @@ from statistics import NormalDist
 import numpy as np
 from attrs import frozen
 
-from claimsuite.claim.arms import Untrained
+from claimsuite.checks.design import MIN_SEEDS
 from claimsuite.study.evidence import ArmEvidence
 from claimsuite.study.experiment import Experiment
 from claimsuite.verdicts import Scores
 from claimsuite.verdicts.arms import terms, weights
-from claimsuite.verdicts.criterion import MIN_SEEDS, SimpleCriterion
+from claimsuite.verdicts.criterion import SimpleCriterion
 from claimsuite.verdicts.interval import IntervalRule, Terms, student
 
 LIKELY = 0.8
@@ -57,7 +57,7 @@ def _power(leaf: SimpleCriterion, experiment: Experiment, evidence: Mapping[str,
     metric, name = experiment.claim.metric, leaf.describe()
     if leaf.needs_curves:
         return Power(name, "it depends on the shape of the learning curves")
-    if any(experiment.arms[arm].is_function for arm in leaf.arms):
+    if any(not experiment.arms[arm].kind.sampled for arm in leaf.arms):
         return Power(name, "a plan does not call an arm that is a function")
     if len(experiment.seeds) < 2:
         return Power(name, "one seed says nothing of the noise between seeds")
@@ -127,7 +127,7 @@ def _assumed_width(
     between_seeds, between_questions = 0.0, (sum(arm_weights.values()) * DIFFICULTY_SD) ** 2
     for name, weight in arm_weights.items():
         variance = SAMPLE_SD**2 / draws / questions
-        if not isinstance(experiment.arms[name].subject, Untrained):
+        if experiment.arms[name].kind.trained:
             variance = float(np.mean(seen)) if seen else variance + SEED_SD**2
             between_questions += (weight * QUESTION_SD) ** 2
         between_seeds += weight**2 * variance

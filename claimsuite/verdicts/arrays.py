@@ -1,18 +1,16 @@
-"""Verdicts on results made elsewhere, where scores are all there is to check."""
+"""`compare`: a verdict on two arrays of scores."""
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from claimsuite.errors import DataError, DeclarationError, unknown
-from claimsuite.verdicts.checks import Check, ceiling, floor, identical, too_few_seeds
-from claimsuite.verdicts.criterion import ByArm, Criterion
+from claimsuite.checks.check import NEEDS, blocking, check_waivers
+from claimsuite.errors import DataError
+from claimsuite.verdicts.checking import score_checks
 from claimsuite.verdicts.differences import Beats
 from claimsuite.verdicts.scores import Scores
 from claimsuite.verdicts.verdict import Verdict
-
-SCORE_CHECKS = ("too-few-seeds", "floor", "ceiling", "identical-arms")
 
 
 def compare(
@@ -33,7 +31,7 @@ def compare(
     """
     criterion = Beats("a", "b", points=points, relative=relative)
     waivers = dict(waive or {})
-    check_waivers(waivers, SCORE_CHECKS)
+    check_waivers(waivers, [name for name, need in NEEDS.items() if need is None])
     scores = {
         "a": _scores("a", a, benchmarks, True),
         "b": _scores("b", b, benchmarks, not untrained_baseline),
@@ -43,25 +41,8 @@ def compare(
         raise DataError(f"a has {questions[0]} questions and b has {questions[1]}. Score both on the same.")
     return criterion.judge(scores).blocked(
         check.reason(f'waive={{"{check.name}": "your reason"}}')
-        for check in score_checks(criterion, scores)
-        if not check.passed and check.name not in waivers
+        for check in blocking(score_checks(criterion, scores), waivers)
     )
-
-
-def score_checks(criterion: Criterion, scores: ByArm) -> list[Check]:
-    """Those of `SCORE_CHECKS` that apply."""
-    counts = {arm: len(scores[arm].seeds) for arm in criterion.arms if scores[arm].trained}
-    checks = [too_few_seeds(counts), *(check(criterion, scores) for check in (floor, ceiling, identical))]
-    return [check for check in checks if check is not None]
-
-
-def check_waivers(waivers: Mapping[str, str], checks: Sequence[str]) -> None:
-    """Refuse a waiver that has no reason, or is for none of `checks`."""
-    for name, reason in waivers.items():
-        if name not in checks:
-            raise DeclarationError(unknown("check to waive", name, checks))
-        if not isinstance(reason, str) or not reason.strip():
-            raise DeclarationError(f"The waiver of {name} needs a reason, in words.")
 
 
 def _scores(name: str, values: ArrayLike, benchmarks: Sequence[str] | None, trained: bool) -> Scores:

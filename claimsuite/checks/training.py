@@ -1,0 +1,56 @@
+"""Checks on what happened in training."""
+
+from collections.abc import Mapping, Sequence
+
+from claimsuite.checks.answers import listed
+from claimsuite.checks.check import Check
+
+MIN_ACTIVE_GROUPS = 0.02
+_NO_GRADIENT = (
+    "A group with equal rewards teaches nothing, so the method has nothing to work with",
+    "Train on problems that the model sometimes solves, or raise group_size",
+)
+
+
+def no_gradient(active: Mapping[str, float]) -> Check | None:
+    """Fail when too small a share of any arm's groups had unequal rewards."""
+    if not active:
+        return None
+    seen = f"Groups with unequal rewards: {listed(active)} (least {MIN_ACTIVE_GROUPS:.0%})"
+    return Check("no-gradient", min(active.values()) >= MIN_ACTIVE_GROUPS, seen, *_NO_GRADIENT)
+
+
+def no_gradient_in_probe(groups: Sequence[Sequence[float]]) -> Check:
+    """Fail when the base model's rewards are equal within every group."""
+    active = sum(len(set(rewards)) > 1 for rewards in groups)
+    seen = f"In a probe of the base model, {active} of {len(groups)} groups had unequal rewards"
+    return Check("no-gradient", active > 0, seen, *_NO_GRADIENT)
+
+
+def mechanism_inactive(counts: Mapping[str, float]) -> Check | None:
+    """Fail when a mechanism that sets an arm apart never acted. The keys describe the mechanisms."""
+    if not counts:
+        return None
+    idle = [what for what, count in counts.items() if not count]
+    acted = ", ".join(f"{count:,.6g} {what}" for what, count in counts.items())
+    return Check(
+        "mechanism-inactive",
+        passed=not idle,
+        value=f"There were no {', and no '.join(idle)}" if idle else f"In a run, on average: {acted}",
+        why="What sets the arm apart never acted, so the method was not put to the test",
+        fix="Change the scale until it can act: most mechanisms need problems that are sometimes solved",
+    )
+
+
+def diverged(steps: Mapping[str, Mapping[int, int]]) -> Check | None:
+    """Fail when a run ended in NaN. `steps` says when, by trained arm and seed."""
+    if not steps:
+        return None
+    lost = [f"{arm} at seed {seed}, step {step}" for arm in steps for seed, step in steps[arm].items()]
+    return Check(
+        "diverged",
+        passed=not lost,
+        value=f"Runs that ended in NaN, and whose seeds have no score: {'; '.join(lost) or 'none'}",
+        why="Judging the surviving seeds alone would flatter an unstable method",
+        fix="Lower the learning rate, or check the loss for a division by zero",
+    )

@@ -1,0 +1,127 @@
+"""The kinds of arm. The planner knows only `ArmKind`, so a new kind is one more class here."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+from attrs import evolve, field, frozen
+from numpy.typing import NDArray
+
+from algorithms import Method
+from claimsuite import validation as valid
+from claimsuite.claim.scale import Model
+from claimsuite.errors import DataError, DeclarationError
+
+
+class ArmKind:
+    """How an arm comes by its scores. By default they are those of the scale's model, sampled and graded."""
+
+    __slots__ = ()
+    method: Method | None = None
+    """Our loop trains the model with this before it is sampled."""
+    trained: ClassVar[bool] = True
+    """Whether each seed stands for a training run, made here or elsewhere."""
+    sampled: ClassVar[bool] = True
+    """Whether it has a model to sample. If not, it gives its own `scores`."""
+    takes_model: ClassVar[bool] = True
+    """Whether `Arm(..., model=...)` can take effect."""
+
+    def model(self, declared: Model, seed: int) -> Model:
+        """Return the model that this seed starts from."""
+        return declared
+
+    def scores(self, arm: str, seeds: Sequence[int]) -> dict[int, NDArray[np.float64]]:
+        """Return each seed's score on every question, unless they come from sampling."""
+        return {}
+
+    def check_seeds(self, arm: str, seeds: Sequence[int]) -> None:
+        """Refuse seeds that the arm cannot serve."""
+
+
+@frozen
+class Trained(ArmKind):
+    """The scale's model, trained here with a method."""
+
+    method: Method = field()
+
+
+@frozen
+class Untrained(ArmKind):
+    """The scale's model as it is. A seed changes only its sampling."""
+
+    trained: ClassVar[bool] = False
+
+
+@frozen
+class Checkpoints(ArmKind):
+    """Models trained elsewhere: a folder name holding `{seed}`, or a mapping from seeds to folders."""
+
+    folders: str | os.PathLike[str] | Mapping[int, str | os.PathLike[str]] = field(
+        validator=valid.requires(
+            lambda value: isinstance(value, str | os.PathLike | Mapping),
+            'a name such as "runs/seed{seed}", or {0: folder, 1: folder}',
+        )
+    )
+    takes_model: ClassVar[bool] = False
+
+    def model(self, declared: Model, seed: int) -> Model:
+        return evolve(declared, id=self.folder(seed), revision=None, lora_rank=None)
+
+    def folder(self, seed: int) -> str:
+        if not isinstance(self.folders, Mapping):
+            return str(self.folders).replace("{seed}", str(seed))
+        if seed not in self.folders:
+            raise DeclarationError(
+                f"Checkpoints has folders for seeds {sorted(self.folders)}, but none for seed {seed}. "
+                "Give the claim those seeds."
+            )
+        return str(Path(self.folders[seed]))
+
+    def check_seeds(self, arm: str, seeds: Sequence[int]) -> None:
+        if (count := len(set(map(self.folder, seeds)))) < len(seeds):
+            raise DeclarationError(
+                f"Arm {arm!r} has {count} checkpoint(s) for {len(seeds)} seeds, and one model cannot stand "
+                "for several runs. Put {seed} in the folder's name, or give fewer seeds."
+            )
+
+
+@frozen
+class Function(ArmKind):
+    """A user's function from a seed to a score for each question."""
+
+    function: Callable[[int], Sequence[float]]
+    sampled: ClassVar[bool] = False
+    takes_model: ClassVar[bool] = False
+
+    def scores(self, arm: str, seeds: Sequence[int]) -> dict[int, NDArray[np.float64]]:
+        return {seed: self._call(arm, seed) for seed in seeds}
+
+    def _call(self, arm: str, seed: int) -> NDArray[np.float64]:
+        returned = self.function(seed)
+        try:
+            scores_Q = np.atleast_1d(np.asarray(returned, dtype=np.float64))
+        except (TypeError, ValueError):
+            scores_Q = np.empty(0)
+        if scores_Q.ndim != 1 or not scores_Q.size or not np.isfinite(scores_Q).all():
+            raise DataError(
+                f"Arm {arm!r} must give a finite number for each question; seed {seed} gave "
+                f"{returned!r:.200}."
+            )
+        return scores_Q
+
+
+def kind_of(subject: Any) -> ArmKind:
+    if isinstance(subject, type):
+        raise DeclarationError(f"An arm needs an instance: write {subject.__name__}(), with the brackets.")
+    if isinstance(subject, Method):
+        return Trained(subject)
+    if isinstance(subject, ArmKind):
+        return subject
+    if callable(subject):
+        return Function(subject)
+    raise DeclarationError(
+        "An arm is a method such as GRPO(), Untrained(), Checkpoints(...) or a function from a seed to "
+        f"scores, not {subject!r}."
+    )

@@ -1,0 +1,186 @@
+"""Finds in an experiment and its results the plain values that `claimsuite.checks` judge."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+import graders
+from algorithms import Mechanism, Method
+from algorithms.method import OFF_POLICY
+from claimsuite.cache.fingerprints import trace
+from claimsuite.checks import design, training
+from claimsuite.checks.answers import grader_errors, same_answers, truncated, truncated_in_probe, unparsed
+from claimsuite.checks.check import Check
+from claimsuite.records.answers import Answers
+from claimsuite.study.evidence import ArmEvidence
+from claimsuite.study.experiment import ArmPlan, Experiment
+from claimsuite.tasks.problems import ProblemSet
+from claimsuite.tasks.rewards import Attempt, Reward, payments
+
+
+def check_declaration(experiment: Experiment) -> list[Check]:
+    """Make the checks that come before anything is spent."""
+    claim, splits = experiment.claim, [arm.split for arm in experiment.compared if arm.split]
+
+    def identity(name: str) -> Any:
+        arm = experiment.arms[name]
+        return (arm.grid, [work.key for work in arm.works(experiment.seeds[:1]).values()] or arm.subject)
+
+    def budget(arm: ArmPlan) -> int:
+        train = arm.scale.train
+        tokens = train.rollouts * train.max_new_tokens
+        return {"steps": train.steps, "rollouts": train.rollouts, "tokens": tokens}[claim.budget]
+
+    budgets = [{arm.name: budget(arm) for arm in pair} for pair in _trained_pairs(experiment)]
+    checks = [
+        enough_seeds(experiment, experiment.seeds),
+        design.declared_alike(
+            {(a, b): identity(a) == identity(b) for a, b in claim.criterion.distinct_pairs}
+        ),
+        design.ratio_cannot_act(_differences_in_ratios(experiment)),
+        design.unmatched_budget(budgets, claim.budget),
+        design.contaminated([(split.train.name, *leak) for split in splits for leak in split.leaked.items()]),
+    ]
+    return list(filter(None, checks))
+
+
+def enough_seeds(experiment: Experiment, seeds: Sequence[int]) -> Check | None:
+    def runs(arm: ArmPlan) -> int:
+        if arm.method or not arm.models:
+            return len(seeds)
+        return len({arm.models[seed].files.fingerprint for seed in seeds})  # Copies of a model are one run.
+
+    return design.too_few_seeds({arm.name: runs(arm) for arm in experiment.compared if arm.kind.trained})
+
+
+def check_probe(arm: ArmPlan, answers: Answers) -> list[Check]:
+    """Check the base model's answers to a few training problems."""
+    train = arm.scale.train
+    cap = min(train.max_new_tokens, arm.scale.test.max_new_tokens)
+    checks = [truncated_in_probe(float((answers.truncated_QN | (answers.length_QN > cap)).mean()), cap)]
+    if _learns_from_groups(arm):
+        given = train.reward, arm.probe().grades[0].problems, answers
+        rewards = (
+            arm.helper.run(_probe_rewards, *given) if trace(train.reward).foreign else _probe_rewards(*given)
+        )
+        checks.append(training.no_gradient_in_probe(rewards))
+    return checks
+
+
+def check_outputs(experiment: Experiment, evidence: Mapping[str, ArmEvidence]) -> list[Check]:
+    """Check the compared arms' runs and test answers."""
+    compared = {arm.name: evidence[arm.name] for arm in experiment.compared}
+    active = {
+        name: arm.counters.get("active_groups", 0.0)
+        for name, arm in compared.items()
+        if arm.logs and _learns_from_groups(arm.plan)
+    }
+    acted = {
+        f"{mechanism.description} in {name}": evidence[name].counters.get(mechanism.counter, 0.0)
+        for name, mechanism in _distinguishing(experiment)
+        if evidence[name].logs
+    }
+    pairs = experiment.claim.criterion.distinct_pairs
+    checks = [
+        training.no_gradient(active),
+        training.mechanism_inactive(acted),
+        same_answers([(a, b) for a, b in pairs if _answered_alike(evidence[a], evidence[b])]),
+        training.diverged({name: arm.diverged for name, arm in compared.items() if arm.plan.method}),
+    ]
+    if sampled := [arm for arm in compared.values() if arm.answers]:
+        # An untrained model that rambles is a finding, and a control may collapse: neither is a fault.
+        judged = [
+            arm for arm in sampled if arm.plan.kind.trained and not arm.plan.scale.train.reward.is_control
+        ]
+        in_training = {f"{arm.plan.name} in training": arm.counters.get("grader_errors") for arm in sampled}
+        failed = _shares(sampled, lambda answers: answers.failed_QN)
+        checks += [
+            truncated(_shares(judged or sampled, lambda answers: answers.truncated_QN)),
+            unparsed(_shares(judged or sampled, _had_nothing_to_extract)),
+            grader_errors(failed | {name: share for name, share in in_training.items() if share}),
+        ]
+    return list(filter(None, checks))
+
+
+def _trained_pairs(experiment: Experiment) -> list[tuple[ArmPlan, ArmPlan]]:
+    arms = experiment.arms
+    return [
+        (arms[a], arms[b]) for a, b in experiment.claim.criterion.pairs if arms[a].method and arms[b].method
+    ]
+
+
+def _distinguishing(experiment: Experiment) -> list[tuple[str, Mechanism]]:
+    """Return each mechanism that an arm has and an arm compared with it lacks, with the arm's name."""
+    found = (
+        (arm.name, mechanism)
+        for pair in _trained_pairs(experiment)
+        for arm, other in (pair, pair[::-1])
+        if arm.method and other.method
+        for mechanism in arm.method.mechanisms()
+        if mechanism not in other.method.mechanisms()
+    )
+    return list(dict.fromkeys(found))
+
+
+def _differences_in_ratios(experiment: Experiment) -> list[str]:
+    """Describe what sets apart arms with one update a batch, but acts only on a ratio other than 1."""
+    by_mechanism = [
+        f"{name} differs by its {mechanism.description}"
+        for name, mechanism in _distinguishing(experiment)
+        if mechanism.needs_updates and experiment.arms[name].scale.train.updates == 1
+    ]
+    return by_mechanism + [
+        f"{a.name} and {b.name} differ only in their clipping"
+        for a, b in _trained_pairs(experiment)
+        if a.scale.train.updates == 1 and a.scale == b.scale and a.method != b.method
+        if _on_policy(a.method) == _on_policy(b.method)
+    ]
+
+
+def _on_policy(value: Any) -> Any:
+    """Return a method's type and settings, without those that need a ratio other than 1."""
+    if not isinstance(value, Method):
+        return value
+    acting = [
+        field for field in attrs.fields(type(value)) if not OFF_POLICY.items() <= field.metadata.items()
+    ]
+    return type(value), [_on_policy(getattr(value, field.name)) for field in acting]
+
+
+def _probe_rewards(reward: Reward, problems: ProblemSet, answers: Answers) -> list[list[float]]:
+    rng = np.random.default_rng(0)
+    groups = []
+    for posed, samples in zip(problems.posed, answers.samples(), strict=True):
+        grades = [graders.Grade(each.correct, each.answer, graders.Status(each.status)) for each in samples]
+        attempts = [
+            Attempt(sample.completion, posed.gold, grade, sample.length, rng.random())
+            for sample, grade in zip(samples, grades, strict=True)
+        ]
+        groups.append([paid for paid in payments(reward, attempts, posed.place) if paid is not None])
+    return groups
+
+
+def _had_nothing_to_extract(answers: Answers) -> np.ndarray:
+    """A user's grader may accept an answer in which our own extraction finds none."""
+    return ~(answers.answered_QN | answers.correct_QN | answers.truncated_QN | answers.failed_QN)
+
+
+def _shares(arms: list[ArmEvidence], marks: Callable[[Answers], np.ndarray]) -> dict[str, float]:
+    return {arm.plan.name: float(np.mean([marks(answers).mean() for answers in arm.answers])) for arm in arms}
+
+
+def _learns_from_groups(arm: ArmPlan) -> bool:
+    """With one rollout a problem the baseline lies outside the group, as PPO's critic does."""
+    train = arm.scale.train
+    return bool(
+        arm.method and not arm.method.offline and not train.reward.is_control and train.group_size > 1
+    )
+
+
+def _answered_alike(first: ArmEvidence, second: ArmEvidence) -> bool:
+    pairs = list(zip(first.answers, second.answers, strict=False))
+    return bool(pairs) and all(
+        np.array_equal(a.length_QN, b.length_QN) and a.completions().equals(b.completions()) for a, b in pairs
+    )
