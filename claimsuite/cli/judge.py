@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -92,6 +91,8 @@ def _settings(given: Sequence[str], usage: str) -> dict[str, str]:
 
 
 def _render(judgement: Judgement) -> str:
+    from claimsuite.report.terminal import wrapped
+
     verdict = judgement.verdict
     arms = [
         f"{arm}: mean {scores.mean:.4g} {verdict.unit}".rstrip()
@@ -115,7 +116,4 @@ def _render(judgement: Judgement) -> str:
             "A few seeds cannot reveal a rare collapse of training.",
         ],
     ]
-    wrapper = textwrap.TextWrapper(
-        110, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
-    )
-    return "\n\n".join("\n".join(map(wrapper.fill, lines)) for lines in sections if lines)
+    return "\n\n".join("\n".join(map(wrapped, lines)) for lines in sections if lines)

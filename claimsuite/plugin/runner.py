@@ -16,8 +16,12 @@ from claimsuite.plugin.flags import given
 from claimsuite.plugin.items import ClaimItem
 from claimsuite.plugin.progress import ProgressLine
 from claimsuite.report import record, terminal
-from claimsuite.report.blocks import Json
-from claimsuite.report.entries import claim_entry
+from claimsuite.report.document import (
+    ClaimReport,
+    NoVerdict,
+    to_json,
+)
+from claimsuite.report.findings import claim_report
 from claimsuite.report.plan import describe
 from claimsuite.study.drift import Drift, check_drift
 from claimsuite.study.options import Options
@@ -27,7 +31,17 @@ from claimsuite.study.trial import Finding
 from claimsuite.verdicts import Outcome
 
 MESSAGE = pytest.StashKey[str]()
-"""What the summary needs to know of a claim, as JSON: only plain values cross xdist."""
+"""A claim's `Message` to the summary. It is JSON, since only plain values cross xdist."""
+
+
+@attrs.frozen
+class Message:
+    runs: dict[str, bool]
+    """Whether each run that the claim used was trained in this session, by its key."""
+    claim: ClaimReport | None = None
+    record: str = ""
+    """The path of the claim's verdicts.json."""
+    error: NoVerdict | None = None
 
 
 class Runner:
@@ -94,30 +108,31 @@ class Runner:
             _end_without_verdict(item, ending, runs)
         address = f"{os.path.relpath(item.path, self._config.invocation_params.dir)}::{item.name}"
         try:
-            claim = claim_entry(ending, item.claim_id, address)
+            claim = claim_report(ending, item.claim_id, address)
         except Exception as error:  # Arms that the criterion leaves out meet the user's metric only here.
             _end_without_verdict(item, Crashed(explain(error)), runs)
         path = discovery.home(item.path) / record.FILE
-        item.stash[MESSAGE] = json.dumps({"claim": claim, "runs": runs, "record": str(path)})
+        item.stash[MESSAGE] = json.dumps(to_json(Message(runs, claim, str(path))))
+        fields = claim.verdict.to_json() | {"scale": claim.scale}
         item.user_properties += [
-            (name, _property(claim[name])) for name in ("verdict", "scale", "effect", "interval")
+            (name, _property(fields[name])) for name in ("verdict", "scale", "effect", "interval")
         ]
-        item.user_properties.append(("reasons", ",".join(reason["check"] for reason in claim["reasons"])))
+        item.user_properties.append(("reasons", ",".join(reason.check for reason in claim.verdict.reasons)))
         try:
             recorded = record.Record(path).verdict(claim)
         except ClaimsuiteError as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
         self._settle(claim, recorded)
 
-    def _settle(self, claim: Json, recorded: str | None) -> None:
-        verdict = claim["verdict"]
-        headline, statement = map(terminal.plain, (terminal.headline(claim), claim["statement"]))
+    def _settle(self, claim: ClaimReport, recorded: str | None) -> None:
+        verdict = claim.verdict.verdict
+        headline, statement = map(terminal.plain, (terminal.headline(claim), claim.verdict.statement))
         if self._flags.claim_strict and verdict != (recorded or Outcome.REPRODUCED):
             expected = f"{recorded!r} is on record" if recorded else "no verdict is on record"
             pytest.fail(f"{headline}, but {expected} (--claim-strict). {statement}", pytrace=False)
         if verdict == Outcome.INCONCLUSIVE:
             pytest.skip(
-                f"{headline}: {', '.join(dict.fromkeys(reason['check'] for reason in claim['reasons']))}"
+                f"{headline}: {', '.join(dict.fromkeys(reason.check for reason in claim.verdict.reasons))}"
             )
         if verdict == Outcome.NOT_REPRODUCED:
             if (recorded == verdict or self._flags.claim_record) and not self._flags.runxfail:
@@ -137,8 +152,8 @@ class Runner:
 
 def _end_without_verdict(item: ClaimItem, ending: Crashed | OutOfTime, runs: dict[str, bool]) -> NoReturn:
     crashed, message = isinstance(ending, Crashed), terminal.plain(ending.message)
-    error = {"id": item.claim_id, "word": "ERROR" if crashed else "UNFINISHED", "message": message}
-    item.stash[MESSAGE] = json.dumps({"error": error, "runs": runs})
+    error = NoVerdict(item.claim_id, "ERROR" if crashed else "UNFINISHED", message)
+    item.stash[MESSAGE] = json.dumps(to_json(Message(runs, error=error)))
     if crashed:
         raise pytest.fail.Exception(f"ERROR, no verdict: {message}", pytrace=False) from None
     pytest.skip(message)

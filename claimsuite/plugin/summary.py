@@ -7,11 +7,17 @@ from typing import Any
 
 import pytest
 
+from claimsuite.cache.entry import provenance
 from claimsuite.errors import ClaimsuiteError
-from claimsuite.plugin.runner import Runner
+from claimsuite.plugin.runner import Message, Runner
 from claimsuite.report import terminal
-from claimsuite.report.blocks import Json
-from claimsuite.report.entries import document
+from claimsuite.report.document import (
+    FORMAT,
+    Provenance,
+    Report,
+    RunCounts,
+    from_json,
+)
 from claimsuite.report.files import keep_as_last, write_report
 from claimsuite.report.record import Record
 
@@ -19,11 +25,11 @@ from claimsuite.report.record import Record
 class Summary:
     def __init__(self, config: pytest.Config, runner: Runner) -> None:
         self._config, self._runner = config, runner
-        self._messages: list[Json] = []
+        self._messages: list[Message] = []
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if hasattr(report, "claimsuite") and not hasattr(self._config, "workerinput"):
-            self._messages.append(json.loads(report.claimsuite))
+            self._messages.append(from_json(json.loads(report.claimsuite), Message))
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, Any, Any]:
@@ -40,39 +46,41 @@ class Summary:
                 self._print(reporter, report, notes)
         return result
 
-    def _document(self) -> Json:
-        runs: dict[str, bool] = {}
-        for message in self._messages:
-            runs |= {key: trained or runs.get(key, False) for key, trained in message["runs"].items()}
-        claims, errors = (
-            [each[kind] for each in self._messages if kind in each] for kind in ("claim", "error")
+    def _document(self) -> Report:
+        used = {key for message in self._messages for key in message.runs}
+        trained = {key for message in self._messages for key, here in message.runs.items() if here}
+        return Report(
+            FORMAT,
+            RunCounts(len(trained), len(used - trained)),
+            claims=[message.claim for message in self._messages if message.claim],
+            errors=[message.error for message in self._messages if message.error],
+            provenance=from_json(provenance(), Provenance),
         )
-        return document(claims, errors, runs)
 
-    def _store(self, report: Json, session: pytest.Session) -> list[str]:
+    def _store(self, report: Report, session: pytest.Session) -> list[str]:
         """Write the record and the report, and say what was written."""
         flags, notes = self._config.option, []
         try:
             if flags.claim_report:
                 write_report(report, flags.claim_report)
                 notes.append(f"Report: {flags.claim_report / 'report.html'}")
-            for path in sorted(
-                {each["record"] for each in self._messages if "record" in each and flags.claim_record}
-            ):
-                Record(Path(path)).put(each["claim"] for each in self._messages if each.get("record") == path)
+            for path in sorted({each.record for each in self._messages if each.claim and flags.claim_record}):
+                Record(Path(path)).put(
+                    each.claim for each in self._messages if each.claim and each.record == path
+                )
                 notes.append(f"On record in {path}")
         except (ClaimsuiteError, OSError) as error:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
             notes.append(f"ERROR: the results are cached, but could not be written out. {error}")
         return notes
 
-    def _print(self, reporter: pytest.TerminalReporter, report: Json, notes: list[str]) -> None:
+    def _print(self, reporter: pytest.TerminalReporter, report: Report, notes: list[str]) -> None:
         reporter.write_sep("=", "claims")
-        for claim in report["claims"]:
+        for claim in report.claims:
             reporter.write_line(terminal.details(claim, max(reporter._tw.fullwidth, 100)) + "\n")
-        notes = [f"Runs: {report['runs']['trained']} trained, {report['runs']['cached']} cached", *notes]
+        notes = [f"Runs: {report.runs.trained} trained, {report.runs.cached} cached", *notes]
         if drift := self._runner.drift:
             notes.append(f"Drift: {drift.message}")
         reporter.write_line("\n".join(notes))
         reporter.write_sep("=", "verdicts")
-        reporter.write_line(terminal.verdict_table(report["claims"], report["errors"]))
+        reporter.write_line(terminal.verdict_table(report.claims, report.errors))

@@ -1,10 +1,9 @@
 """The parts of a report, before any format. They hold raw text, and each format escapes it in its own way."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from attrs import evolve, field, frozen
 
-Json = dict[str, Any]
 WIDEST = 8
 """Columns that fit across a page."""
 

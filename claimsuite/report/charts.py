@@ -7,8 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from claimsuite.report import tables
-from claimsuite.report.blocks import Chart, Charts, Json, Line
+from claimsuite.report.blocks import Chart, Charts, Line
 from claimsuite.report.counters import MEANINGS, SHARES
+from claimsuite.report.document import (
+    ArmReport,
+    ArmScores,
+    ClaimReport,
+    RunReport,
+)
 
 # Whole numbers in a large drawing keep the paths short.
 WIDTH, HEIGHT = 1000, 640
@@ -22,32 +28,28 @@ Path = tuple[int, str, Floats]
 """(arm, role, points (N, 2)), in the data's units."""
 
 
-def claim_charts(claim: Json) -> Charts:
+def claim_charts(claim: ClaimReport) -> Charts:
     arms = list(tables.shown_arms(claim).values())
-    runs = [run for arm in arms for run in arm["runs"]]
+    runs = [run for arm in arms for run in arm.runs]
 
     def validation(unit: str) -> Chart | None:
-        return _curves(
-            arms,
-            "Validation accuracy, in points",
-            unit,
-            lambda run: (run["curve"][unit], run["curve"]["accuracy"]),
-        )
+        title = "Validation accuracy, in points"
+        return _curves(arms, title, unit, lambda run: (getattr(run.curve, unit), run.curve.accuracy))
 
     def counter(name: str) -> Chart | None:
-        if len({value for run in runs for value in run["series"].get(name, [])}) < 2:
+        if len({value for run in runs for value in run.series.get(name, [])}) < 2:
             return None  # The table of counters says all there is to say.
         factor, unit = (100, ", in %") if name in SHARES else (1, "")
         title = MEANINGS.get(name, name).partition(":")[0] + unit
-        return _curves(arms, title, "steps", lambda run: _windows(run["series"].get(name, []), factor))
+        return _curves(arms, title, "steps", lambda run: _windows(run.series.get(name, []), factor))
 
-    spent_alike = len({tuple(run["curve"]["rollouts"]) for run in runs}) < 2
+    spent_alike = len({tuple(run.curve.rollouts) for run in runs}) < 2
     charts = [_scores(claim), validation("steps"), None if spent_alike else validation("rollouts")]
-    charts += map(counter, dict.fromkeys(name for run in runs for name in run["series"]))
+    charts += map(counter, dict.fromkeys(name for run in runs for name in run.series))
     caption = "Each dot is one seed, and the bar is their mean."
     if runs:
         caption += " Each thin line is one seed, and the thick line is the mean of those that finished."
-    if any(len(values) > MOST_POINTS for run in runs for values in run["series"].values()):
+    if any(len(values) > MOST_POINTS for run in runs for values in run.series.values()):
         caption += " Training counters are averaged over windows of steps."
     return Charts(caption, list(tables.shown_arms(claim)), [chart for chart in charts if chart])
 
@@ -62,14 +64,16 @@ def _windows(values: Sequence[float | None], factor: float) -> tuple[Floats, Flo
     return steps / sizes[sizes > 0], totals / sizes[sizes > 0]
 
 
-def _curves(arms: list[Json], title: str, x_label: str, read: Callable[[Json], tuple]) -> Chart | None:
+def _curves(
+    arms: list[ArmReport], title: str, x_label: str, read: Callable[[RunReport], tuple]
+) -> Chart | None:
     seeds: list[Path] = []
     means: list[Path] = []
     for index, arm in enumerate(arms):
-        curves = [(run, np.array(read(run), dtype=np.float64).T) for run in arm["runs"]]
+        curves = [(run, np.array(read(run), dtype=np.float64).T) for run in arm.runs]
         curves = [(run, curve[np.isfinite(curve).all(axis=1)]) for run, curve in curves]
         seeds += [(index, "seed", curve) for _, curve in curves if len(curve)]
-        finished = [curve for run, curve in curves if len(curve) and run["diverged_at"] is None]
+        finished = [curve for run, curve in curves if len(curve) and run.diverged_at is None]
         if len({len(curve) for curve in finished}) == 1:
             means.append((index, "mean", np.mean(finished, axis=0)))
     if not seeds:
@@ -80,17 +84,17 @@ def _curves(arms: list[Json], title: str, x_label: str, read: Callable[[Json], t
     return Chart(title, x_label, LEFT, x_axis.ticks(), y_axis.ticks(), _lines(seeds + means, x_axis, y_axis))
 
 
-def _scores(claim: Json) -> Chart | None:
+def _scores(claim: ClaimReport) -> Chart | None:
     arms = tables.shown_arms(claim)
     paths: list[Path] = []
     for index, arm in enumerate(arms.values()):
-        scores = arm["scores"] or {"by_seed": [], "mean": None}
-        values = [value for value in scores["by_seed"] if value is not None]
+        scores = arm.scores or ArmScores()
+        values = [value for value in scores.by_seed if value is not None]
         # Spread up and down, so that equal scores do not hide each other.
         offsets = np.linspace(-0.2, 0.2, len(values)) if len(values) > 1 else [0.0] * len(values)
         paths += [(index, "dot", np.array([[x, index + dy]])) for x, dy in zip(values, offsets, strict=True)]
-        if scores["mean"] is not None:
-            paths.append((index, "mark", np.array([[scores["mean"], index + dy] for dy in (-0.3, 0.3)])))
+        if scores.mean is not None:
+            paths.append((index, "mark", np.array([[scores.mean, index + dy] for dy in (-0.3, 0.3)])))
     if not paths:
         return None
     x_axis = _Axis.around(np.array([points[0, 0] for _, _, points in paths]), NAMED_LEFT, RIGHT)

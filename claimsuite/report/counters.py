@@ -1,6 +1,7 @@
 """What the training counters mean, and the table of them."""
 
-from claimsuite.report.blocks import Json, Table
+from claimsuite.report.blocks import Table
+from claimsuite.report.document import ArmReport, ClaimReport
 from claimsuite.report.words import MISSING, figure
 
 SHARES = {
@@ -25,15 +26,15 @@ MEANINGS = SHARES | AMOUNTS
 _IN_COST = ("rollouts", "tokens")
 
 
-def counter_tables(claim: Json) -> tuple[Table, Table]:
+def counter_tables(claim: ClaimReport) -> tuple[Table, Table]:
     """The mechanisms and the counters that have a meaning here; and all the others."""
-    arms = {name: arm for name, arm in claim["arms"].items() if arm["counters"]}
+    arms = {name: arm for name, arm in claim.arms.items() if arm.counters}
     mechanisms = {
-        each["counter"]: each["description"][:1].upper() + each["description"][1:]
+        each.counter: each.description[:1].upper() + each.description[1:]
         for arm in arms.values()
-        for each in arm["mechanisms"]
+        for each in arm.mechanisms
     }
-    logged = sorted({counter for arm in arms.values() for counter in arm["counters"]})
+    logged = sorted({counter for arm in arms.values() for counter in arm.counters})
     drafts_first = sorted(MEANINGS, key=lambda counter: not counter.startswith("draft_"))
     named = mechanisms | {counter: MEANINGS[counter] for counter in drafts_first if counter in logged}
     others = {counter: counter for counter in logged if counter not in (*named, *_IN_COST)}
@@ -48,11 +49,11 @@ def counter_tables(claim: Json) -> tuple[Table, Table]:
     )
 
 
-def _cell(arm: Json, counter: str) -> str:
-    if arm["counters"].get(counter) is None:
-        return "0" if any(each["counter"] == counter for each in arm["mechanisms"]) else MISSING
-    finished = [run["counters"] for run in arm["runs"] if run["diverged_at"] is None]
-    values = [run[counter] for run in finished if run.get(counter) is not None]
+def _cell(arm: ArmReport, counter: str) -> str:
+    if (overall := arm.counters.get(counter)) is None:
+        return "0" if any(each.counter == counter for each in arm.mechanisms) else MISSING
+    finished = [run.counters for run in arm.runs if run.diverged_at is None]
+    values = [value for run in finished if (value := run.get(counter)) is not None]
     whole = all(value == round(value) for value in values)
 
     def shown(value: float) -> str:
@@ -60,5 +61,5 @@ def _cell(arm: Json, counter: str) -> str:
             return f"{value:.1%}"
         return f"{value:,.1f}".removesuffix(".0") if whole or abs(value) >= 1000 else figure(value)
 
-    mean, least, most = map(shown, (arm["counters"][counter], min(values), max(values)))
+    mean, least, most = map(shown, (overall, min(values), max(values)))
     return mean if least == most else f"{mean} ({least} to {most})"

@@ -7,8 +7,17 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from attrs import astuple
+
 from claimsuite.report import tables
-from claimsuite.report.blocks import Json, Table
+from claimsuite.report.blocks import Table
+from claimsuite.report.document import (
+    ArmReport,
+    ClaimReport,
+    Estimate,
+    Report,
+)
+from claimsuite.verdicts import Verdict
 
 Row = list[Any]
 
@@ -27,13 +36,13 @@ LINE, PAGE = 70, 1800
 """Roughly the characters of a LaTeX table that fit across a page, and on one."""
 
 
-def csv_files(document: Json) -> dict[str, str]:
-    claims = document["claims"]
+def csv_files(document: Report) -> dict[str, str]:
+    claims = document.claims
 
-    def by_arm(read: Callable[[Json], Iterable[Row]]) -> Iterator[Row]:
+    def by_arm(read: Callable[[ArmReport], Iterable[Row]]) -> Iterator[Row]:
         for claim in claims:
             for name, arm in tables.shown_arms(claim).items():
-                yield from ([claim["id"], name, *row] for row in read(arm))
+                yield from ([claim.id, name, *row] for row in read(arm))
 
     return {
         "verdicts.csv": _csv(
@@ -48,7 +57,7 @@ def csv_files(document: Json) -> dict[str, str]:
         "runs.csv": _csv("claim arm seed rollouts tokens seconds diverged_at key commit", by_arm(_runs)),
         "checks.csv": _csv(
             "claim check result value",
-            ([claim["id"], *row] for claim in claims for row in tables.checks(claim).rows),
+            ([claim.id, *row] for claim in claims for row in tables.checks(claim).rows),
         ),
     }
 
@@ -66,51 +75,53 @@ def _inert(cell: Any) -> Any:
     return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+\-@]|\t", cell) else cell
 
 
-def _verdicts(document: Json) -> Iterator[Row]:
-    for claim in document["claims"]:
-        titles = [claim["title"], *(comparison["criterion"] for comparison in claim["comparisons"])]
-        for part, (title, each) in enumerate(zip(titles, [claim, *claim["parts"]], strict=False)):
-            reasons = " ".join(dict.fromkeys(reason["check"] for reason in each["reasons"]))
+def _verdicts(document: Report) -> Iterator[Row]:
+    for claim in document.claims:
+        titles = [claim.title, *(comparison.criterion for comparison in claim.comparisons)]
+        for part, (title, each) in enumerate(
+            zip(titles, [claim.verdict, *claim.verdict.parts], strict=False)
+        ):
+            reasons = " ".join(dict.fromkeys(reason.check for reason in each.reasons))
             yield [
-                *(claim["id"], part or None, title, claim["scale"], claim["metric"], each["verdict"]),
-                *(*_estimate(each), each["level"], each["unit"], each["claimed"]),
-                *(len(claim["seeds"]), reasons, " ".join(claim["overrides"])),
+                *(claim.id, part or None, title, claim.scale, claim.metric, each.verdict),
+                *(*_estimate(each), each.level, each.unit, each.claimed),
+                *(len(claim.seeds), reasons, " ".join(claim.overrides)),
             ]
-    for error in document["errors"]:
-        yield [error["id"], None, None, None, None, error["word"].lower()]
+    for error in document.errors:
+        yield [error.id, None, None, None, None, error.word.lower()]
 
 
-def _estimate(found: Json) -> Row:
-    return [found["effect"], *(found["interval"] or (None, None))]
+def _estimate(found: Estimate | Verdict) -> Row:
+    ends = found.interval or (None, None)
+    return [found.effect, *(None if end in (-math.inf, math.inf) else end for end in ends)]
 
 
-def _gaps(claims: list[Json]) -> Iterator[Row]:
+def _gaps(claims: list[ClaimReport]) -> Iterator[Row]:
     for claim in claims:
-        for gap in claim["gaps"]:
-            for benchmark, found in [(None, gap), *gap["by_benchmark"].items()]:
-                yield [claim["id"], *gap["arms"], benchmark, *_estimate(found)]
+        for gap in claim.gaps:
+            for benchmark, found in [(None, gap), *gap.by_benchmark.items()]:
+                yield [claim.id, *gap.arms, benchmark, *_estimate(found)]
 
 
-def _scores(arm: Json) -> Iterator[Row]:
-    if scores := arm["scores"]:
-        for benchmark, values in scores["by_benchmark"].items():
-            yield from ([seed, benchmark, value] for seed, value in zip(scores["seeds"], values, strict=True))
+def _scores(arm: ArmReport) -> Iterator[Row]:
+    if scores := arm.scores:
+        for benchmark, values in scores.by_benchmark.items():
+            yield from ([seed, benchmark, value] for seed, value in zip(scores.seeds, values, strict=True))
 
 
-def _curves(arm: Json) -> Iterator[Row]:
-    for run in arm["runs"]:
-        points = zip(*(run["curve"][name] for name in ("steps", "rollouts", "accuracy")), strict=True)
-        yield from ([run["seed"], *point] for point in points)
+def _curves(arm: ArmReport) -> Iterator[Row]:
+    for run in arm.runs:
+        points = zip(run.curve.steps, run.curve.rollouts, run.curve.accuracy, strict=True)
+        yield from ([run.seed, *point] for point in points)
 
 
-def _counters(arm: Json) -> Iterator[Row]:
-    return ([run["seed"], *counter] for run in arm["runs"] for counter in run["counters"].items())
+def _counters(arm: ArmReport) -> Iterator[Row]:
+    return ([run.seed, *counter] for run in arm.runs for counter in run.counters.items())
 
 
-def _runs(arm: Json) -> Iterator[Row]:
-    for run in arm["runs"]:
-        cost = (run["cost"][name] for name in ("rollouts", "tokens", "seconds"))
-        yield [run["seed"], *cost, run["diverged_at"], run["key"], run["provenance"]["commit"]]
+def _runs(arm: ArmReport) -> Iterator[Row]:
+    for run in arm.runs:
+        yield [run.seed, *astuple(run.cost), run.diverged_at, run.key, run.provenance.commit]
 
 
 def latex(blocks: Iterable[Table], title: str = "") -> str:

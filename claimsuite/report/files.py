@@ -8,14 +8,19 @@ from pathlib import Path
 
 from claimsuite.cache.files import default_root
 from claimsuite.errors import DataError
-from claimsuite.report.blocks import Json
+from claimsuite.report.document import (
+    FORMAT,
+    Report,
+    from_json,
+    to_json,
+)
 
-FORMAT = 1
 FILE = "report.json"
+WRITE_AGAIN = "Write it again with `pytest --claim-report DIR`."
 _OF_A_CLAIM = re.compile(r"\d{2,3}-[a-z0-9-]*\.(svg|tex)")
 
 
-def write_report(document: Json, folder: Path) -> None:
+def write_report(document: Report, folder: Path) -> None:
     """Images and exports of an earlier report in `folder` are replaced; nothing else there is touched."""
     from claimsuite.report.rendering import ASSETS, render
 
@@ -33,15 +38,15 @@ def last_report() -> Path:
     return default_root() / ".last-report.json"
 
 
-def keep_as_last(document: Json) -> None:
+def keep_as_last(document: Report) -> None:
     """For a user who did not ask for a report and then wants one. A read-only cache keeps none."""
     with suppress(OSError):
         last_report().parent.mkdir(parents=True, exist_ok=True)
         _store(document, last_report())
 
 
-def _store(document: Json, path: Path) -> None:
-    write_whole(path, json.dumps(document, allow_nan=False))
+def _store(document: Report, path: Path) -> None:
+    write_whole(path, json.dumps(to_json(document), allow_nan=False))
 
 
 def write_whole(path: Path, text: str) -> None:
@@ -54,9 +59,9 @@ def write_whole(path: Path, text: str) -> None:
         draft.unlink(missing_ok=True)
 
 
-def read_report(path: Path) -> Json:
+def read_report(path: Path) -> Report:
     try:
-        document: Json = json.loads(path.read_bytes())
+        document = json.loads(path.read_bytes())
     except ValueError as error:
         raise DataError(f"{path} is not JSON: {error}.") from error
     version = document.get("format") if isinstance(document, dict) else None
@@ -67,4 +72,7 @@ def read_report(path: Path) -> Json:
         )
     if version != FORMAT or "claims" not in document:
         raise DataError(f'{path} is not a claimsuite report, which has a "format" and "claims".')
-    return document
+    try:
+        return from_json(document, Report)
+    except ValueError as error:
+        raise DataError(f"{path} is not a whole report ({error}). {WRITE_AGAIN}") from error

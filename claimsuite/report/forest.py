@@ -8,7 +8,11 @@ import math
 from attrs import frozen
 
 from claimsuite.report import words
-from claimsuite.report.blocks import Json
+from claimsuite.report.document import (
+    ClaimReport,
+    CriterionPart,
+    NoVerdict,
+)
 from claimsuite.verdicts import Verdict
 
 # Places across a strip, in percent of its width.
@@ -39,8 +43,8 @@ class Row:
     """None for a part of a claim."""
 
 
-def claim_rows(claim: Json, anchor: str) -> list[Row]:
-    verdict, comparisons = Verdict.from_json(claim), claim["comparisons"]
+def claim_rows(claim: ClaimReport, anchor: str) -> list[Row]:
+    verdict, comparisons = claim.verdict, claim.comparisons
     leaves = list(zip(verdict.parts or [verdict], comparisons, strict=False))
     strips = [
         _strip(leaf, comparison, [other for other, _ in leaves if _axis(other) == _axis(leaf)])
@@ -54,19 +58,19 @@ def claim_rows(claim: Json, anchor: str) -> list[Row]:
             label, note, shown.verdict, headline, words.effect(shown), words.interval(shown), strip, link
         )
 
-    seeds = [words.counted(len(claim["seeds"]), "seed")] if words.was_run(claim) else []
-    note = " · ".join([claim["metric"], *seeds, *words.qualifiers(claim)])
+    seeds = [words.counted(len(claim.seeds), "seed")] if words.was_run(claim) else []
+    note = " · ".join([claim.metric, *seeds, *words.qualifiers(claim)])
     headline = words.headline(claim)
     if not verdict.parts:
-        return [row(verdict, claim["title"], note, headline, strips[0], anchor)]
-    return [row(verdict, claim["title"], note, headline, None, anchor)] + [
-        row(part, comparison["criterion"], "", part.verdict, strip, None)
+        return [row(verdict, claim.title, note, headline, strips[0], anchor)]
+    return [row(verdict, claim.title, note, headline, None, anchor)] + [
+        row(part, comparison.criterion, "", part.verdict, strip, None)
         for (part, comparison), strip in zip(leaves, strips, strict=True)
     ]
 
 
-def error_row(error: Json, anchor: str) -> Row:
-    return Row(error["id"], "", "error", error["word"].lower(), "no verdict", anchor=anchor)
+def error_row(error: NoVerdict, anchor: str) -> Row:
+    return Row(error.id, "", "error", error.word.lower(), "no verdict", anchor=anchor)
 
 
 def _axis(verdict: Verdict) -> tuple[str, float | None]:
@@ -78,12 +82,12 @@ def _null(verdict: Verdict) -> float | None:
     return 0.0 if verdict.unit == "ratio" else verdict.null
 
 
-def _strip(verdict: Verdict, comparison: Json, peers: list[Verdict]) -> Strip | None:
+def _strip(verdict: Verdict, comparison: CriterionPart, peers: list[Verdict]) -> Strip | None:
     """`peers` share the axis, and include `verdict`."""
     if verdict.effect is None:
         return None
     sizes = [] if verdict.claimed is None else [verdict.claimed]
-    sizes += [-size for size in sizes if comparison["two_sided"]]
+    sizes += [-size for size in sizes if comparison.two_sided]
     figures = [*sizes, *(x for peer in peers for x in (peer.effect, peer.claimed, *(peer.interval or ())))]
     shown = [x for x in figures if x is not None and math.isfinite(x)]
     null = _null(verdict)

@@ -6,9 +6,15 @@ from collections import Counter
 from attrs import frozen
 
 from claimsuite.report import forest, tables, words
-from claimsuite.report.blocks import Block, Bullets, Charts, Json, Section, Table, Text, Verbatim
+from claimsuite.report.blocks import Block, Bullets, Charts, Section, Table, Text, Verbatim
 from claimsuite.report.charts import claim_charts
 from claimsuite.report.counters import counter_tables
+from claimsuite.report.document import (
+    ClaimReport,
+    NoVerdict,
+    Report,
+    ShownAnswer,
+)
 from claimsuite.verdicts import Outcome
 
 LONGEST_COMPLETION = 3000
@@ -48,24 +54,24 @@ class Outline:
     colophon: str
 
 
-def outline(document: Json) -> Outline:
-    claims, errors, runs = document["claims"], document["errors"], document["runs"]
+def outline(document: Report) -> Outline:
+    claims, errors, runs = document.claims, document.errors, document.runs
     rows, chapters = [], []
     for place, claim in enumerate(claims, 1):
-        chapters.append(_claim(claim, _anchor(place, claim["id"])))
+        chapters.append(_claim(claim, _anchor(place, claim.id)))
         rows += forest.claim_rows(claim, chapters[-1].anchor)
     for place, error in enumerate(errors, len(claims) + 1):
-        chapters.append(_error(error, _anchor(place, error["id"])))
+        chapters.append(_error(error, _anchor(place, error.id)))
         rows.append(forest.error_row(error, chapters[-1].anchor))
     found = Counter(chapter.outcome for chapter in chapters)
     tally = {outcome: found[outcome] for outcome in (*Outcome, "error") if found[outcome]}
-    scales = words.listed(claim["scale"] for claim in claims)
+    scales = words.listed(claim.scale for claim in claims)
     summary = (
         f"{words.counted(len(chapters), 'claim')}{f' at {scales} scale' if scales else ''}, from "
-        f"{words.counted(runs['trained'] + runs['cached'], 'training run')} ({runs['cached']} cached). "
+        f"{words.counted(runs.trained + runs.cached, 'training run')} ({runs.cached} cached). "
         "A verdict speaks of the model, data and budget that it names, and of nothing larger."
     )
-    made = document["provenance"]
+    made = document.provenance
     facts = "; ".join(f"{name}: {value}" for name, value in tables.environment(made))
     return Outline(
         tally,
@@ -73,7 +79,7 @@ def outline(document: Json) -> Outline:
         tables.verdicts(document),
         rows,
         chapters,
-        f"Judged {made['time']}; {facts}.",
+        f"Judged {made.time}; {facts}.",
     )
 
 
@@ -81,14 +87,12 @@ def _anchor(place: int, claim_id: str) -> str:
     return f"{place:02d}-" + re.sub(r"[^a-z0-9]+", "-", claim_id.lower())[:60].strip("-")
 
 
-def _error(error: Json, anchor: str) -> Chapter:
-    message = Verbatim([("", error["message"])])
-    return Chapter(
-        anchor, error["id"], "error", error["word"].lower(), "", "There is no verdict.", [message], []
-    )
+def _error(error: NoVerdict, anchor: str) -> Chapter:
+    message = Verbatim([("", error.message)])
+    return Chapter(anchor, error.id, "error", error.word.lower(), "", "There is no verdict.", [message], [])
 
 
-def _claim(claim: Json, anchor: str) -> Chapter:
+def _claim(claim: ClaimReport, anchor: str) -> Chapter:
     differing, alike = tables.settings(claim)
     counters, other_counters = counter_tables(claim)
     scores = [tables.by_seed(claim), tables.by_benchmark(claim), tables.gaps(claim)]
@@ -99,32 +103,32 @@ def _claim(claim: Json, anchor: str) -> Chapter:
         Section("What happened in training", _filled(counters)),
         Section("Checks", _filled(tables.checks(claim))),
         Section("Cost", _filled(tables.cost(claim))),
-        Section("To repeat it", [Verbatim([("", claim["command"])])]),
+        Section("To repeat it", [Verbatim([("", claim.command)])]),
         Section("Questions on which the arms disagree", _disagreements(claim), folded=True),
         Section("Other settings and counters", _filled(alike, other_counters), folded=True),
         Section("Provenance", _filled(tables.provenance(claim)), folded=True),
     ]
-    source = claim["source"] or {}
+    source = [claim.source.paper, claim.source.place] if claim.source else []
     return Chapter(
         anchor,
-        claim["title"],
-        claim["verdict"],
+        claim.title,
+        claim.verdict.verdict,
         words.headline(claim),
-        " · ".join(filter(None, [claim["id"], source.get("paper"), source.get("place")])),
+        " · ".join(filter(None, [claim.id, *source])),
         words.conclusion(claim),
         _opening(claim),
         [section for section in sections if section.blocks],
     )
 
 
-def _opening(claim: Json) -> list[Block]:
-    remarks = [(reason["check"], reason["message"]) for reason in claim["reasons"]]
-    remarks += [(f"Waived {check}", reason) for check, reason in claim["waivers"].items()]
-    remarks += [("Overrides", " ".join(claim["overrides"]))] if claim["overrides"] else []
-    remarks += [("Departure", departure) for departure in claim["departures"]]
-    remarks += [("Note", note) for note in claim["notes"]]
+def _opening(claim: ClaimReport) -> list[Block]:
+    remarks = [(reason.check, reason.message) for reason in claim.verdict.reasons]
+    remarks += [(f"Waived {check}", reason) for check, reason in claim.waivers.items()]
+    remarks += [("Overrides", " ".join(claim.overrides))] if claim.overrides else []
+    remarks += [("Departure", departure) for departure in claim.departures]
+    remarks += [("Note", note) for note in claim.notes]
     reach = [Text(words.reach(claim), minor=True)] if tables.scored(claim) else []
-    return _filled(Text(claim["statement"]), tables.parts(claim), Bullets(remarks), *reach)
+    return _filled(Text(claim.verdict.statement), tables.parts(claim), Bullets(remarks), *reach)
 
 
 def _filled(*blocks: Block) -> list[Block]:
@@ -137,13 +141,13 @@ def _filled(*blocks: Block) -> list[Block]:
     return [block for block in blocks if not is_empty(block)]
 
 
-def _disagreements(claim: Json) -> list[Block]:
+def _disagreements(claim: ClaimReport) -> list[Block]:
     blocks: list[Block] = []
-    for each in claim["disagreements"]:
+    for each in claim.disagreements:
         answers = [
-            (_graded(name, answer), _abridged(answer["completion"])) for name, answer in each["arms"].items()
+            (_graded(name, answer), _abridged(answer.completion)) for name, answer in each.arms.items()
         ]
-        question = Verbatim([(f"Question, whose answer is {each['gold']}", each["question"])])
+        question = Verbatim([(f"Question, whose answer is {each.gold}", each.question)])
         blocks += [question, Verbatim(answers)]
     how = (
         "These are not typical: they are the questions that most favour each arm. Completions are from the "
@@ -152,10 +156,10 @@ def _disagreements(claim: Json) -> list[Block]:
     return [Text(how, minor=True), *blocks] if blocks else []
 
 
-def _graded(arm: str, answer: Json) -> str:
-    given = "" if answer["answer"] is None else f" ({answer['answer']})"
-    grade = answer["status"].replace("_", " ")
-    return f"{arm}, right {answer['accuracy']:.0f}% of the time. This one: {grade}{given}"
+def _graded(arm: str, answer: ShownAnswer) -> str:
+    given = "" if answer.answer is None else f" ({answer.answer})"
+    grade = answer.status.replace("_", " ")
+    return f"{arm}, right {answer.accuracy:.0f}% of the time. This one: {grade}{given}"
 
 
 def _abridged(completion: str) -> str:

@@ -1,19 +1,16 @@
 """The plan in words and tables."""
 
-import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 
 from tabulate import tabulate
 
-from claimsuite.report.terminal import plain
+from claimsuite.report.terminal import plain, wrapped
 from claimsuite.study.plan import Plan
 from claimsuite.study.plan.budget import CacheSnapshot, Forecast
 from claimsuite.study.plan.needs import Need, Needs
 from claimsuite.study.plan.power import ASSUMPTIONS, LIKELY, Power
 from claimsuite.study.plan.timing import Timings
 from claimsuite.verdicts.verdict import amount
-
-WIDTH = 110
 
 
 def describe(plan: Plan) -> str:
@@ -161,10 +158,7 @@ def limits(planned: Sequence[Needs], unavailable: Mapping[str, str], timings: Ti
 
 
 def _wrapped(text: str, indent: str) -> str:
-    wrapper = textwrap.TextWrapper(
-        WIDTH, indent, f"{indent}  ", break_long_words=False, break_on_hyphens=False
-    )
-    return "\n".join(wrapper.fill(plain(line)) for line in text.strip().split("\n"))
+    return "\n".join(wrapped(plain(line), indent=indent) for line in text.strip().split("\n"))
 
 
 def duration(seconds: float) -> str:

@@ -4,7 +4,12 @@ import re
 from typing import Any
 
 from claimsuite.report import drawing, exports, markdown, tables, words
-from claimsuite.report.blocks import Charts, Json, Table
+from claimsuite.report.blocks import Charts, Table
+from claimsuite.report.document import (
+    Report,
+    from_json,
+    to_json,
+)
 from claimsuite.report.outline import outline
 
 ASSETS = "report_files"
@@ -12,9 +17,9 @@ ASSETS = "report_files"
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
-def render(document: Json) -> dict[str, str]:
+def render(document: Report) -> dict[str, str]:
     """Each file's text, by its path in the report's folder."""
-    document = _printable(document)
+    document = from_json(_printable(to_json(document)), Report)
     report = outline(document)
     assets = {
         "forest.svg": drawing.forest_image(report.forest),
@@ -31,10 +36,10 @@ def render(document: Json) -> dict[str, str]:
     return pages | {f"{ASSETS}/{name}": text for name, text in assets.items()}
 
 
-def verdict_table(document: Json) -> str:
+def verdict_table(document: Report) -> str:
     """In Markdown, for a README."""
-    document = _printable(document)
-    overrides = markdown.escaped(words.overrides(document["claims"]))
+    document = from_json(_printable(to_json(document)), Report)
+    overrides = markdown.escaped(words.overrides(document.claims))
     return f"{markdown.table(tables.verdicts(document))}\n\n{overrides}".rstrip()
 
 

@@ -2,67 +2,71 @@
 
 import statistics
 from itertools import zip_longest
+from typing import Any
 
+from attrs import astuple
+
+from claimsuite.checks.check import Check
 from claimsuite.report import words
-from claimsuite.report.blocks import Json, Table
+from claimsuite.report.blocks import Table
+from claimsuite.report.document import (
+    ArmReport,
+    ArmScores,
+    ClaimReport,
+    Estimate,
+    Provenance,
+    Report,
+)
 from claimsuite.report.words import MISSING, figure
-from claimsuite.verdicts import Verdict
 
 UNTRAINED = "untrained model"
 
 
-def verdicts(document: Json) -> Table:
+def verdicts(document: Report) -> Table:
     rows = []
-    for claim in document["claims"]:
-        verdict, limits = Verdict.from_json(claim), "; ".join(words.qualifiers(claim))
-        rows.append(
-            [
-                claim["title"],
-                words.headline(claim) + (f" ({limits})" if limits else ""),
-                words.effect(verdict),
-                words.interval(verdict),
-                words.claimed(verdict, claim["comparisons"][0]),
-                str(len(claim["seeds"])) if words.was_run(claim) else "",
-            ]
-        )
-    rows += [[error["id"], error["word"].lower(), "", "", "", ""] for error in document["errors"]]
+    for claim in document.claims:
+        verdict, limits = claim.verdict, "; ".join(words.qualifiers(claim))
+        headline = words.headline(claim) + (f" ({limits})" if limits else "")
+        figures = words.effect(verdict), words.interval(verdict), words.claimed(verdict, claim.comparisons[0])
+        rows.append([claim.title, headline, *figures, str(len(claim.seeds)) if words.was_run(claim) else ""])
+    rows += [[error.id, error.word.lower(), "", "", "", ""] for error in document.errors]
     return Table(
         "Verdicts", ["Claim", "Verdict", "Effect", "Interval", "Claimed", "Seeds"], rows, style="words"
     )
 
 
-def shown_arms(claim: Json) -> dict[str, Json]:
+def shown_arms(claim: ClaimReport) -> dict[str, ArmReport]:
     """The arms, and the untrained model unless one of them is it."""
-    base, arms = claim["untrained"], claim["arms"]
-    if base is None or any(arm["settings"] == base["settings"] for arm in arms.values()):
+    base, arms = claim.untrained, claim.arms
+    if base is None or any(arm.settings == base.settings for arm in arms.values()):
         return dict(arms)
     return {**arms, f"{UNTRAINED} (no arm)" if UNTRAINED in arms else UNTRAINED: base}
 
 
-def scored(claim: Json) -> dict[str, Json]:
-    return {name: arm["scores"] for name, arm in shown_arms(claim).items() if arm["scores"]}
+def scored(claim: ClaimReport) -> dict[str, ArmScores]:
+    return {name: arm.scores for name, arm in shown_arms(claim).items() if arm.scores}
 
 
-def measure(claim: Json) -> str:
-    return claim["metric"] + (", in points" if claim["accuracy"] else "")
+def measure(claim: ClaimReport) -> str:
+    return claim.metric + (", in points" if claim.accuracy else "")
 
 
-def _score(claim: Json, value: float | None, *, signed: bool = False) -> str:
-    return figure(value, "points" if claim["accuracy"] else "", signed=signed)
+def _score(claim: ClaimReport, value: float | None, *, signed: bool = False) -> str:
+    return figure(value, "points" if claim.accuracy else "", signed=signed)
 
 
-def beside_the_paper(claim: Json) -> Table:
+def beside_the_paper(claim: ClaimReport) -> Table:
     """Two lists side by side. A figure that is named after an arm shares that arm's row."""
-    printed = claim["source"]["figures"] if claim["source"] else {}
-    ours = {name: _score(claim, scores["mean"]) for name, scores in scored(claim).items()}
+    printed = claim.source.figures if claim.source else {}
+    ours = {name: _score(claim, scores.mean) for name, scores in scored(claim).items()}
     shared = [name for name in printed if name in ours]
     left = [[name, _printed(printed[name])] for name in dict.fromkeys([*shared, *printed])]
     right = [[name, ours[name]] for name in dict.fromkeys([*shared, *ours])]
-    verdict = Verdict.from_json(claim)
+    verdict = claim.verdict
     estimate = [["effect", words.effect(verdict)], ["its interval", words.interval(verdict)]]
     right[len(shared) : len(shared)] = [row for row in estimate if row[1]]
     rows = [a + b for a, b in zip_longest(left, right, fillvalue=["", ""])] if printed else []
-    header = ["In the paper", "figure", f"Here, at {claim['scale']} scale", "figure"]
+    header = ["In the paper", "figure", f"Here, at {claim.scale} scale", "figure"]
     caption = f"The paper's figures as printed, beside ours ({measure(claim)})"
     return Table(caption, header, rows, style="halves")
 
@@ -71,79 +75,70 @@ def _printed(value: float | str) -> str:
     return value if isinstance(value, str) else f"{value:.10g}"
 
 
-def by_seed(claim: Json) -> Table:
+def by_seed(claim: ClaimReport) -> Table:
     arms = shown_arms(claim)
-    trained = [run["seed"] for arm in arms.values() for run in arm["runs"]]
-    seeds = list(dict.fromkeys([*trained, *claim["seeds"]]))
+    trained = [run.seed for arm in arms.values() for run in arm.runs]
+    seeds = list(dict.fromkeys([*trained, *claim.seeds]))
     rows = []
     for name, arm in arms.items():
-        scores = arm["scores"] or {"seeds": [], "by_seed": [], "mean": None}
-        cells = {seed: _score(claim, x) for seed, x in zip(scores["seeds"], scores["by_seed"], strict=True)}
-        cells |= {run["seed"]: "diverged" for run in arm["runs"] if run["diverged_at"] is not None}
-        spread = (
-            statistics.stdev(scores["by_seed"])
-            if len(scores["seeds"]) > 1 and scores["mean"] is not None
-            else None
-        )
+        scores = arm.scores or ArmScores()
+        cells = {seed: _score(claim, x) for seed, x in zip(scores.seeds, scores.by_seed, strict=True)}
+        cells |= {run.seed: "diverged" for run in arm.runs if run.diverged_at is not None}
+        defined = [x for x in scores.by_seed if x is not None]
+        spread = statistics.stdev(defined) if len(defined) > 1 and scores.mean is not None else None
         if cells:
-            rows.append(
-                [
-                    name,
-                    *(cells.get(seed, MISSING) for seed in seeds),
-                    _score(claim, scores["mean"]),
-                    _score(claim, spread),
-                ]
-            )
+            summary = _score(claim, scores.mean), _score(claim, spread)
+            rows.append([name, *(cells.get(seed, MISSING) for seed in seeds), *summary])
     table = Table(f"By seed: {measure(claim)}", ["", *(f"seed {seed}" for seed in seeds), "mean", "sd"], rows)
     return table.upright() if len(seeds) > 10 else table
 
 
-def by_benchmark(claim: Json) -> Table:
+def by_benchmark(claim: ClaimReport) -> Table:
     arms = scored(claim)
-    names = list(dict.fromkeys(name for scores in arms.values() for name in scores["by_benchmark"]))
+    names = list(dict.fromkeys(name for scores in arms.values() for name in scores.by_benchmark))
     rows = [
-        [name, *(_score(claim, _mean(scores["by_benchmark"].get(name, []))) for scores in arms.values())]
+        [name, *(_score(claim, _mean(scores.by_benchmark.get(name, []))) for scores in arms.values())]
         for name in names
     ]
-    rows.append(["macro-average", *(_score(claim, scores["mean"]) for scores in arms.values())])
+    rows.append(["macro-average", *(_score(claim, scores.mean) for scores in arms.values())])
     caption = f"By benchmark, over all seeds: {measure(claim)}"
     return Table(caption, ["", *arms], rows if len(names) > 1 else []).upright()
 
 
-def _mean(values: list[float]) -> float | None:
+def _mean(values: list[Any]) -> float | None:
     return statistics.fmean(values) if values and None not in values else None
 
 
-def gaps(claim: Json) -> Table:
-    found = claim["gaps"]
-    names = list(dict.fromkeys(name for gap in found for name in gap["by_benchmark"]))
+def gaps(claim: ClaimReport) -> Table:
+    found = claim.gaps
+    names = list(dict.fromkeys(name for gap in found for name in gap.by_benchmark))
     columns = names if len(names) > 1 else []
-    rows = [[name, *(_gap(claim, gap["by_benchmark"].get(name)) for gap in found)] for name in columns]
+    rows = [[name, *(_gap(claim, gap.by_benchmark.get(name)) for gap in found)] for name in columns]
     rows.append(["macro-average" if columns else "difference", *(_gap(claim, gap) for gap in found)])
-    header = ["", *(" - ".join(gap["arms"]) for gap in found)]
+    header = ["", *(" - ".join(gap.arms) for gap in found)]
     caption = "Differences between arms, with 95% intervals that are not corrected for their number"
     table = Table(caption, header, rows if found else [])
     return table.transposed() if len(found) > max(3, len(rows)) else table
 
 
-def _gap(claim: Json, gap: Json | None) -> str:
-    if gap is None or gap["effect"] is None:
+def _gap(claim: ClaimReport, gap: Estimate | None) -> str:
+    if gap is None or gap.effect is None:
         return MISSING
-    ends = ", ".join(_score(claim, end, signed=True) for end in gap["interval"] or ())
-    return _score(claim, gap["effect"], signed=True) + (f" [{ends}]" if ends else "")
+    ends = ", ".join(_score(claim, end, signed=True) for end in gap.interval or ())
+    return _score(claim, gap.effect, signed=True) + (f" [{ends}]" if ends else "")
 
 
-def parts(claim: Json) -> Table:
+def parts(claim: ClaimReport) -> Table:
     rows = [
-        [comparison["criterion"], part["verdict"], part["statement"]]
-        for comparison, part in zip(claim["comparisons"], claim["parts"], strict=False)
+        [comparison.criterion, part.verdict, part.statement]
+        for comparison, part in zip(claim.comparisons, claim.verdict.parts, strict=False)
     ]
     return Table("Every part must hold", ["Part", "Verdict", "Evidence"], rows, style="words")
 
 
-def settings(claim: Json) -> tuple[Table, Table]:
+def settings(claim: ClaimReport) -> tuple[Table, Table]:
     """Those that differ between the arms that have them, and the rest."""
-    arms = {name: arm["settings"] for name, arm in claim["arms"].items()}
+    arms = {name: arm.settings for name, arm in claim.arms.items()}
     differing, alike = [], []
     for key in dict.fromkeys(key for own in arms.values() for key in own):
         values = {name: own[key] for name, own in arms.items() if key in own}
@@ -159,11 +154,11 @@ def settings(claim: Json) -> tuple[Table, Table]:
     )
 
 
-def tuning(claim: Json) -> Table:
+def tuning(claim: ClaimReport) -> Table:
     grids = {
-        name: {point["lr"]: point["accuracy"] for point in arm["tuning"]}
-        for name, arm in claim["arms"].items()
-        if arm["tuning"]
+        name: {point.lr: point.accuracy for point in arm.tuning}
+        for name, arm in claim.arms.items()
+        if arm.tuning
     }
 
     def cell(grid: dict[float, float], rate: float) -> str:
@@ -177,53 +172,49 @@ def tuning(claim: Json) -> Table:
     return Table(caption, ["Learning rate", *grids], rows)
 
 
-def checks(claim: Json) -> Table:
-    def result(check: Json) -> str:
-        return "passed" if check["passed"] else "waived" if check["name"] in claim["waivers"] else "failed"
+def checks(claim: ClaimReport) -> Table:
+    def result(check: Check) -> str:
+        return "passed" if check.passed else "waived" if check.name in claim.waivers else "failed"
 
-    rows = [[check["name"], result(check), check["value"]] for check in claim["checks"]]
+    rows = [[check.name, result(check), check.value] for check in claim.checks]
     rows.sort(key=lambda row: row[1] == "passed")
     return Table("Each check, and what it saw", ["Check", "Result", "Value"], rows, style="words")
 
 
-def cost(claim: Json) -> Table:
+def cost(claim: ClaimReport) -> Table:
     rows = []
-    for name, arm in claim["arms"].items():
-        if costs := [run["cost"] for run in arm["runs"]]:
-            rollouts, tokens, seconds = (
-                statistics.fmean(each[key] for each in costs) for key in ("rollouts", "tokens", "seconds")
-            )
+    for name, arm in claim.arms.items():
+        if costs := [astuple(run.cost) for run in arm.runs]:
+            rollouts, tokens, seconds = map(statistics.fmean, zip(*costs, strict=True))
             times = map(words.duration, (seconds, seconds * len(costs)))
             rows.append([name, str(len(costs)), f"{rollouts:,.0f}", f"{tokens:,.0f}", *times])
     header = ["", "runs", "rollouts a run", "tokens a run", "time a run", "time in all"]
     return Table("Training, without tuning and testing. Other claims may share these runs", header, rows)
 
 
-def provenance(claim: Json) -> Table:
+def provenance(claim: ClaimReport) -> Table:
     arms = list(shown_arms(claim).values())
-    runs = [run for arm in arms for run in arm["runs"]]
+    runs = [run for arm in arms for run in arm.runs]
     facts: list[tuple[str, str]] = []
-    for data in (arm["data"] for arm in arms):
-        facts += [("model", f"{name}, fingerprint {mark[:12]}") for name, mark in data["models"].items()]
-        for each in data["sets"]:
-            size = words.counted(each["questions"], "question")
-            facts.append(
-                (f"{each['role']} data", f"{each['name']}, {size}, fingerprint {each['fingerprint'][:12]}")
-            )
-        if data["removed"]:
-            facts.append(("removed from training", words.counted(data["removed"], "question")))
+    for data in (arm.data for arm in arms):
+        facts += [("model", f"{name}, fingerprint {mark[:12]}") for name, mark in data.models.items()]
+        for each in data.sets:
+            size = words.counted(each.questions, "question")
+            facts.append((f"{each.role} data", f"{each.name}, {size}, fingerprint {each.fingerprint[:12]}"))
+        if data.removed:
+            facts.append(("removed from training", words.counted(data.removed, "question")))
     for run in runs:
-        facts += [("sampler", run["sampler"]), *environment(run["provenance"])]
-    if times := sorted(run["provenance"]["time"] for run in runs):
+        facts += [("sampler", run.sampler), *environment(run.provenance)]
+    if times := sorted(run.provenance.time for run in runs):
         facts.append(("trained", " to ".join(dict.fromkeys([times[0], times[-1]]))))
     return Table(
         "Provenance", ["What", "Which"], [list(fact) for fact in dict.fromkeys(facts)], style="words"
     )
 
 
-def environment(recorded: Json) -> list[tuple[str, str]]:
+def environment(recorded: Provenance) -> list[tuple[str, str]]:
     return [
-        *([("claimsuite commit", recorded["commit"])] if recorded["commit"] else []),
-        ("versions", ", ".join(f"{name} {version}" for name, version in recorded["versions"].items())),
-        ("hardware", ", ".join(f"{name} {value}" for name, value in recorded["hardware"].items())),
+        *([("claimsuite commit", recorded.commit)] if recorded.commit else []),
+        ("versions", ", ".join(f"{name} {version}" for name, version in recorded.versions.items())),
+        ("hardware", ", ".join(f"{name} {value}" for name, value in recorded.hardware.items())),
     ]

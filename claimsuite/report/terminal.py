@@ -6,16 +6,19 @@ from collections.abc import Sequence
 
 from tabulate import tabulate
 
-from claimsuite.report.blocks import Json
-from claimsuite.verdicts import Verdict
-from claimsuite.verdicts.verdict import amount, number
+from claimsuite.report import words
+from claimsuite.report.document import (
+    ClaimReport,
+    NoVerdict,
+)
+from claimsuite.verdicts.verdict import number
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 """Also the marks that reverse the direction of text, and halves of characters, which cannot be printed."""
 
 
-def headline(claim: Json) -> str:
-    return f"{claim['verdict'].upper()} at {claim['scale']} scale"
+def headline(claim: ClaimReport) -> str:
+    return f"{claim.verdict.verdict.upper()} at {claim.scale} scale"
 
 
 def plain(text: str) -> str:
@@ -23,43 +26,37 @@ def plain(text: str) -> str:
     return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 
-def details(claim: Json, width: int = 100) -> str:
+def wrapped(text: str, width: int = 110, indent: str = "") -> str:
+    """Wrap a paragraph with a hanging indent, and never inside a word, a path or an option."""
+    wrapper = textwrap.TextWrapper(
+        width, indent, f"{indent}  ", break_long_words=False, break_on_hyphens=False
+    )
+    return wrapper.fill(text)
+
+
+def details(claim: ClaimReport, width: int = 100) -> str:
     """A claim's verdict with its evidence, and all that qualifies it."""
-    paragraphs = [f"{claim['metric']}: {claim['statement']}"]
-    paragraphs += [f"- {part['verdict']}: {part['statement']}" for part in claim["parts"]]
-    paragraphs += [f"[{reason['check']}] {reason['message']}" for reason in claim["reasons"]]
-    paragraphs += [f"Waived {check}: {reason}" for check, reason in claim["waivers"].items()]
-    paragraphs += [f"Departure: {departure}" for departure in claim["departures"]]
-    paragraphs += [f"Departure: {' '.join(claim['overrides'])}"] if claim["overrides"] else []
-    acted = [
-        check["value"]
-        for check in claim["checks"]
-        if check["name"] == "mechanism-inactive" and check["passed"]
-    ]
-    paragraphs += [*(f"{value}." for value in acted), *claim["notes"]]
-    lines = [
-        textwrap.fill(
-            text,
-            width,
-            initial_indent="  ",
-            subsequent_indent="    ",
-            break_on_hyphens=False,
-            break_long_words=False,
-        )
-        for text in paragraphs
-    ]
+    paragraphs = [f"{claim.metric}: {claim.verdict.statement}"]
+    paragraphs += [f"- {part.verdict}: {part.statement}" for part in claim.verdict.parts]
+    paragraphs += [f"[{reason.check}] {reason.message}" for reason in claim.verdict.reasons]
+    paragraphs += [f"Waived {check}: {reason}" for check, reason in claim.waivers.items()]
+    paragraphs += [f"Departure: {departure}" for departure in claim.departures]
+    paragraphs += [f"Departure: {' '.join(claim.overrides)}"] if claim.overrides else []
+    acted = [check.value for check in claim.checks if check.name == "mechanism-inactive" and check.passed]
+    paragraphs += [*(f"{value}." for value in acted), *claim.notes]
+    lines = [wrapped(text, width, indent="  ") for text in paragraphs]
     if by_seed := _seed_table(claim):
         lines.insert(1, textwrap.indent(by_seed, "    "))
-    return plain("\n".join([f"{headline(claim)}: {' '.join(claim['title'].split())}", *lines]))
+    return plain("\n".join([f"{headline(claim)}: {' '.join(claim.title.split())}", *lines]))
 
 
-def _seed_table(claim: Json) -> str:
-    scored = {name: arm["scores"] for name, arm in claim["arms"].items() if arm["scores"]}
+def _seed_table(claim: ClaimReport) -> str:
+    scored = {name: arm.scores for name, arm in claim.arms.items() if arm.scores}
     if not scored:
         return ""
-    seeds = claim["seeds"]
+    seeds = claim.seeds
     columns = [
-        [*map(dict(zip(scores["seeds"], scores["by_seed"], strict=True)).get, seeds), scores["mean"]]
+        [*map(dict(zip(scores.seeds, scores.by_seed, strict=True)).get, seeds), scores.mean]
         for scores in scored.values()
     ]
     table = [["seed", *scored]]
@@ -72,20 +69,19 @@ def _seed_table(claim: Json) -> str:
     return tabulate(rows, tablefmt="plain", stralign="right", disable_numparse=True)
 
 
-def verdict_table(claims: Sequence[Json], errors: Sequence[Json] = (), *, style: str = "simple") -> str:
-    rows = [[claim["id"], headline(claim), *_estimate(claim), str(len(claim["seeds"]))] for claim in claims]
-    rows += [[error["id"], error["word"], "", "", "", ""] for error in errors]
+def verdict_table(claims: Sequence[ClaimReport], errors: Sequence[NoVerdict]) -> str:
+    rows = [[claim.id, headline(claim), *_estimate(claim), str(len(claim.seeds))] for claim in claims]
+    rows += [[error.id, error.word, "", "", "", ""] for error in errors]
     headers = ["claim", "verdict", "effect", "interval", "claimed", "seeds"]
-    return plain(tabulate(rows, headers, tablefmt=style, disable_numparse=True))
+    return plain(tabulate(rows, headers, disable_numparse=True))
 
 
-def _estimate(claim: Json) -> list[str]:
-    verdict = Verdict.from_json(claim)
+def _estimate(claim: ClaimReport) -> list[str]:
+    verdict = claim.verdict
     if verdict.parts:
-        held = sum(part.verdict == "reproduced" for part in verdict.parts)
-        return [f"{held} of {len(verdict.parts)} parts hold", "", ""]
+        return [words.effect(verdict), "", ""]
     signed = verdict.null == 0
-    effect = "" if verdict.effect is None else amount(verdict.effect, verdict.unit, signed=signed)
+    effect = "" if verdict.effect is None else words.effect(verdict)
     interval = ""
     if verdict.interval is not None:
         low, high = (number(end, verdict.unit, signed=signed) for end in verdict.interval)

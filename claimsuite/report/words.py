@@ -3,7 +3,11 @@
 from collections.abc import Iterable
 
 from claimsuite.checks.design import THESE_CHECKPOINTS
-from claimsuite.report.blocks import Json
+from claimsuite.report.document import (
+    ArmReport,
+    ClaimReport,
+    CriterionPart,
+)
 from claimsuite.verdicts import Verdict
 from claimsuite.verdicts.verdict import THESE_QUESTIONS, amount, number
 
@@ -49,55 +53,55 @@ def interval(verdict: Verdict) -> str:
     return f"[{low}, {high}] at {100 * verdict.level:.4g}%"
 
 
-def claimed(verdict: Verdict, comparison: Json) -> str:
+def claimed(verdict: Verdict, comparison: CriterionPart) -> str:
     if verdict.claimed is None:
         return ""
     size = f"{verdict.claimed:,.0f}" if abs(verdict.claimed) >= 1000 else f"{verdict.claimed:.3g}"
-    return f"within {size}" if comparison["two_sided"] else size
+    return f"within {size}" if comparison.two_sided else size
 
 
-def headline(claim: Json) -> str:
-    return f"{claim['verdict']} at {claim['scale']} scale"
+def headline(claim: ClaimReport) -> str:
+    return f"{claim.verdict.verdict} at {claim.scale} scale"
 
 
-def qualifiers(claim: Json) -> list[str]:
+def qualifiers(claim: ClaimReport) -> list[str]:
     """What must stand beside a verdict wherever it is shown."""
-    checks = dict.fromkeys(reason["check"] for reason in claim["reasons"])
-    waived = [f"{name} waived" for name in claim["waivers"]]
-    return [*checks, *claim["scope"], *waived, *(["with overrides"] if claim["overrides"] else [])]
+    checks = dict.fromkeys(reason.check for reason in claim.verdict.reasons)
+    waived = [f"{name} waived" for name in claim.waivers]
+    return [*checks, *claim.verdict.scope, *waived, *(["with overrides"] if claim.overrides else [])]
 
 
-def overrides(claims: list[Json]) -> str:
+def overrides(claims: list[ClaimReport]) -> str:
     """They hold for a whole session, so an overview gives them once."""
-    flags = dict.fromkeys(flag for claim in claims for flag in claim["overrides"])
+    flags = dict.fromkeys(flag for claim in claims for flag in claim.overrides)
     return f"Overrides, which depart from the claims as declared: {' '.join(flags)}" if flags else ""
 
 
-def was_run(claim: Json) -> bool:
-    return any(arm["scores"] or arm["runs"] for arm in claim["arms"].values())
+def was_run(claim: ClaimReport) -> bool:
+    return any(arm.scores or arm.runs for arm in claim.arms.values())
 
 
-def conclusion(claim: Json) -> str:
+def conclusion(claim: ClaimReport) -> str:
     """One sentence that reaches no further than the experiment."""
     if not was_run(claim):
-        checks = listed(reason["check"] for reason in claim["reasons"])
+        checks = listed(reason.check for reason in claim.verdict.reasons)
         return f"The claim was not put to the test {_setting(claim, 'to be ')}: it was stopped by {checks}."
-    subject = "" if claim["parts"] else f" that {claim['criterion']}"
-    return f"Measured by {claim['metric']}, the claim{subject} is {claim['verdict']} {_setting(claim)}."
+    subject = "" if claim.verdict.parts else f" that {claim.criterion}"
+    return f"Measured by {claim.metric}, the claim{subject} is {claim.verdict.verdict} {_setting(claim)}."
 
 
-def _setting(claim: Json, tense: str = "") -> str:
-    arms = [claim["arms"][name] for name in claim["compared"]]
-    seeds = counted(len(claim["seeds"]), "seed")
-    models = dict.fromkeys(model for arm in arms for model in arm["data"]["models"])
-    questions = max((arm["scores"]["questions"] or 0 for arm in arms if arm["scores"]), default=0)
+def _setting(claim: ClaimReport, tense: str = "") -> str:
+    arms = [claim.arms[name] for name in claim.compared]
+    seeds = counted(len(claim.seeds), "seed")
+    models = dict.fromkeys(model for arm in arms for model in arm.data.models)
+    questions = max((arm.scores.questions or 0 for arm in arms if arm.scores), default=0)
     if not models:
         over = f"{counted(questions, 'question')} and {seeds}" if questions else seeds
         return f"for the scores that its own functions give, over {over}"
     done = []
-    if steps := listed(arm["settings"]["train.steps"] for arm in arms if "train.steps" in arm["settings"]):
+    if steps := listed(arm.settings["train.steps"] for arm in arms if "train.steps" in arm.settings):
         done.append(f"trained for {steps} step{'' if steps == '1' else 's'} on {_sets(arms, 'train')}")
-    if all(comparison["on_curves"] for comparison in claim["comparisons"]):
+    if all(comparison.on_curves for comparison in claim.comparisons):
         done.append("tested on held-out training questions")
     elif questions:
         done.append(f"tested on {counted(questions, 'question')} from {_sets(arms, 'test')}")
@@ -105,13 +109,13 @@ def _setting(claim: Json, tense: str = "") -> str:
     return f"for the model{'' if len(models) == 1 else 's'} {listed(models)}, {how}over {seeds}"
 
 
-def _sets(arms: list[Json], role: str) -> str:
-    return listed(each["name"] for arm in arms for each in arm["data"]["sets"] if each["role"] == role)
+def _sets(arms: list[ArmReport], role: str) -> str:
+    return listed(each.name for arm in arms for each in arm.data.sets if each.role == role)
 
 
-def reach(claim: Json) -> str:
+def reach(claim: ClaimReport) -> str:
     """What the interval covers, and what so few seeds cannot show."""
-    seeds, scope = len(claim["seeds"]), claim["scope"]
+    seeds, scope = len(claim.seeds), claim.verdict.scope
     covered = {
         "seeds": THESE_CHECKPOINTS not in scope and seeds > 1,
         "questions": THESE_QUESTIONS not in scope,
@@ -121,9 +125,9 @@ def reach(claim: Json) -> str:
     sentences = [f"Intervals cover the variation between {sources}."] if sources else []
     if left_out:
         sentences.append(f"The verdict does not reach beyond the {left_out} that were used.")
-    if seeds < claim["max_seeds"]:
-        sentences.append(f"It rests on {seeds} of at most {claim['max_seeds']} seeds.")
-    if claim["level"] and claim["level"] > 0.9501:
+    if seeds < claim.max_seeds:
+        sentences.append(f"It rests on {seeds} of at most {claim.max_seeds} seeds.")
+    if claim.verdict.level and claim.verdict.level > 0.9501:
         sentences.append("A level above 95% pays for having more than one chance to decide.")
     sentences.append(
         f"A few seeds cannot reveal a rare collapse of training: {counted(seeds, 'seed')} would miss one "

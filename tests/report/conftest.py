@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from claimsuite.report.files import write_report
+from claimsuite.report.document import Report, from_json
+from claimsuite.report.files import read_report, write_report
 
 STORED = Path(__file__).with_name("format-1.json")
 HOSTILE = (
@@ -16,13 +17,13 @@ HOSTILE = (
 
 @pytest.fixture
 def document():
-    return json.loads(STORED.read_bytes())
+    return read_report(STORED)
 
 
 @pytest.fixture
 def claims(document):
     """The document's own claims, by the name of their variable."""
-    return {claim["id"].partition("::")[2]: claim for claim in document["claims"]}
+    return {claim.id.partition("::")[2]: claim for claim in document.claims}
 
 
 @pytest.fixture
@@ -50,7 +51,7 @@ def hostile():
             for answer in each["arms"].values():
                 answer |= {"completion": f"</code></pre>\n```\n{HOSTILE}\n</details>", "answer": HOSTILE}
     document["errors"][0]["message"] = HOSTILE
-    return document
+    return from_json(document, Report)
 
 
 @pytest.fixture

@@ -2,11 +2,14 @@ import json
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+from attrs import evolve
 
 from claimsuite import compare
 from claimsuite.cli import main
+from claimsuite.report.document import to_json
 
 COINS = """
 import numpy as np
@@ -47,6 +50,20 @@ def test_a_stored_report_alone_rebuilds_every_file_without_torch(written, docume
     assert contents(again) == contents(first)
 
 
+def test_a_stored_report_is_written_back_with_every_value_as_it_was(written, document):
+    def spelt(file):
+        return json.dumps(json.loads(file.read_bytes()), sort_keys=True)  # in which 3 is not 3.0
+
+    assert spelt(written(document) / "report.json") == spelt(Path(__file__).with_name("format-1.json"))
+
+
+def test_a_value_of_the_wrong_type_is_named_by_its_place(document, tmp_path, capsys):
+    document.claims[1].title = None
+    (tmp_path / "report.json").write_text(json.dumps(to_json(document)))
+    assert main(["report", str(tmp_path)]) == 2
+    assert "$.claims[1].title" in capsys.readouterr().err
+
+
 def test_every_image_of_the_markdown_is_written(written, document):
     folder = written(document)
     images = re.findall(r"^!\[.*\]\((.*)\)$", (folder / "report.md").read_text(), re.MULTILINE)
@@ -57,7 +74,7 @@ def test_a_new_report_removes_the_last_ones_images_and_nothing_else(written, doc
     folder = written(document) / "report_files"
     for name in ("mine.svg", "2026-results.tex"):
         (folder / name).touch()
-    written(document | {"claims": document["claims"][:1]})
+    written(evolve(document, claims=document.claims[:1]))
     assert {file.stem for file in folder.glob("*.svg")} == {"forest", "01-sample-py-ratio", "mine"}
     assert (folder / "2026-results.tex").exists()
 
@@ -82,7 +99,7 @@ def test_arms_that_the_criterion_leaves_out_get_the_interval_that_compare_gives(
 
 
 def test_the_table_for_a_readme_is_printed_and_nothing_is_written(document, tmp_path, capsys):
-    (tmp_path / "kept.json").write_text(json.dumps(document))
+    (tmp_path / "kept.json").write_text(json.dumps(to_json(document)))
     assert main(["report", str(tmp_path / "kept.json"), "--table"]) == 0
     printed = capsys.readouterr().out
     assert "| +20.88 points | [+16.87, +24.88] at 95% | 10 | 5 |" in printed
@@ -92,7 +109,7 @@ def test_the_table_for_a_readme_is_printed_and_nothing_is_written(document, tmp_
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_report_saved_again_by_an_editor_opens(document, tmp_path, encoding):
-    (tmp_path / "report.json").write_text(json.dumps(document, indent=2), encoding, newline="\r\n")
+    (tmp_path / "report.json").write_text(json.dumps(to_json(document), indent=2), encoding, newline="\r\n")
     assert main(["report", str(tmp_path)]) == 0
 
 

@@ -4,10 +4,12 @@ import io
 import statistics
 
 import pytest
+from attrs import astuple, evolve
 
 from claimsuite.report import charts, forest, tables, words
 from claimsuite.report.counters import counter_tables
 from claimsuite.report.rendering import render
+from claimsuite.verdicts import Verdict
 
 
 def cells(table):
@@ -28,7 +30,7 @@ def test_a_conclusion_names_no_model_or_test_set_that_it_does_not_rest_on(claims
 
 
 def test_a_claim_stopped_before_training_shows_its_check_and_no_results(document, claims):
-    document |= {"claims": [claims["stopped"]], "errors": []}
+    document.claims, document.errors = [claims["stopped"]], []
     text = render(document)["report.md"]
     assert "was not put to the test" in text
     assert "| too-few-seeds | failed |" in text
@@ -76,7 +78,7 @@ def test_a_point_of_a_curve_lies_where_the_axes_say(claims):
     chart = next(each for each in charts.claim_charts(claims["ratio"]).charts if "Validation" in each.title)
     (y0, low), *_, (y1, high) = chart.y_ticks
     x, y = chart.lines[0].points[-1]
-    accuracy = claims["ratio"]["arms"]["worst-formatted"]["runs"][0]["curve"]["accuracy"][-1]
+    accuracy = claims["ratio"].arms["worst-formatted"].runs[0].curve.accuracy[-1]
     assert (x, "4") in chart.x_ticks
     assert float(low) + (y - y0) / (y1 - y0) * (float(high) - float(low)) == pytest.approx(accuracy, abs=0.1)
 
@@ -112,16 +114,16 @@ def test_a_waived_check_is_not_shown_as_passed(claims):
 
 def test_the_chosen_rate_is_the_one_that_was_trained_with(claims):
     chosen = [rate for rate, score in tables.tuning(claims["tuned"]).rows if "chosen" in score]
-    assert chosen == [claims["tuned"]["arms"]["grpo"]["settings"]["train.lr"]]
+    assert chosen == [claims["tuned"].arms["grpo"].settings["train.lr"]]
 
 
 def test_a_diverged_seed_is_named_and_its_curve_ends_early(document, claims):
-    arm = claims["ratio"]["arms"]["best"]
-    run = arm["runs"][2]
-    run["diverged_at"] = 2
-    run["curve"] = {name: values[:2] for name, values in run["curve"].items()}
-    run["series"] = {name: [values[0], None] for name, values in run["series"].items()}
-    arm["scores"] = None
+    arm = claims["ratio"].arms["best"]
+    run = arm.runs[2]
+    run.diverged_at = 2
+    run.curve = type(run.curve)(*(values[:2] for values in astuple(run.curve)))
+    run.series = {name: [values[0], None] for name, values in run.series.items()}
+    arm.scores = None
     assert cells(tables.by_seed(claims["ratio"]))["best"]["seed 2"] == "diverged"
     chart = charts.claim_charts(claims["ratio"]).charts[1]
     assert [len(line.points) for line in chart.lines if line.arm == 1] == [5, 5, 2, 5]
@@ -129,8 +131,8 @@ def test_a_diverged_seed_is_named_and_its_curve_ends_early(document, claims):
 
 
 def test_a_metric_that_is_undefined_for_a_seed_leaves_gaps(document, claims):
-    scores = claims["ratio"]["arms"]["best"]["scores"]
-    scores["mean"] = scores["by_seed"][0] = scores["by_benchmark"]["tiny-sums"][0] = None
+    scores = claims["ratio"].arms["best"].scores
+    scores.mean = scores.by_seed[0] = scores.by_benchmark["tiny-sums"][0] = None
     assert cells(tables.by_seed(claims["ratio"]))["best"]["mean"] == "-"
     assert cells(tables.by_benchmark(claims["ratio"]))["tiny-sums"]["best"] == "-"
     assert "None" not in render(document)["report_files/01-sample-py-ratio.svg"]
@@ -142,7 +144,7 @@ def test_the_forest_places_the_effect_its_interval_and_the_claim_on_one_scale(cl
     zero, [(ten, label)] = strip.null[0], strip.claimed
     assert label == "10"
     drawn = [10 * (x - zero) / (ten - zero) for x in (strip.effect, strip.low, strip.high)]
-    assert drawn == pytest.approx([claim["effect"], *claim["interval"]], abs=0.02)
+    assert drawn == pytest.approx([claim.verdict.effect, *claim.verdict.interval], abs=0.02)
 
 
 def test_an_equivalence_has_a_margin_on_each_side(claims):
@@ -162,13 +164,14 @@ def test_the_parts_of_a_ranking_get_a_row_each_on_one_axis(claims):
     [(None, (True, True), "unbounded"), ([0.5, None], (False, True), "[0.50, inf] at 95%")],
 )
 def test_an_unbounded_interval_is_drawn_open(claims, interval, is_open, text):
-    [row] = forest.claim_rows(claims["ratio"] | {"effect": 1.3, "interval": interval}, "a")
+    verdict = Verdict.from_json(claims["ratio"].verdict.to_json() | {"effect": 1.3, "interval": interval})
+    [row] = forest.claim_rows(evolve(claims["ratio"], verdict=verdict), "a")
     assert (row.strip.open_low, row.strip.open_high) == is_open
     assert row.interval == text
 
 
 def test_a_session_of_errors_alone_has_a_report(document):
-    files = render(document | {"claims": []})
+    files = render(evolve(document, claims=[]))
     assert "must give a finite number" in files["report.html"]
     assert "| sample.py::broken | error |" in files["report.md"]
 
@@ -177,15 +180,15 @@ def test_exported_scores_average_to_the_reported_ones(document, claims):
     rows = list(csv.DictReader(io.StringIO(render(document)["report_files/scores.csv"])))
     best = [float(row["score"]) for row in rows if (row["claim"], row["arm"]) == ("sample.py::ratio", "best")]
     assert len(best) == 3 * 4
-    assert statistics.fmean(best) == pytest.approx(claims["ratio"]["arms"]["best"]["scores"]["mean"])
+    assert statistics.fmean(best) == pytest.approx(claims["ratio"].arms["best"].scores.mean)
 
 
 def test_long_runs_do_not_make_a_large_page(document, claims):
     claim = claims["ratio"]
-    for arm in claim["arms"].values():
-        run = arm["runs"][0]
-        run["series"] = {name: values * 250 for name, values in run["series"].items()}
-        arm["runs"] = [run | {"seed": seed} for seed in range(8)]
-    page = render(document | {"claims": [copy.deepcopy(claim) for _ in range(3)]})["report.html"]
+    for arm in claim.arms.values():
+        run = arm.runs[0]
+        run.series = {name: values * 250 for name, values in run.series.items()}
+        arm.runs = [evolve(run, seed=seed) for seed in range(8)]
+    page = render(evolve(document, claims=[copy.deepcopy(claim) for _ in range(3)]))["report.html"]
     assert len(page) < 3 * 100_000
     assert "averaged over windows" in page

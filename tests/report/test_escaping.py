@@ -8,6 +8,7 @@ from html.parser import HTMLParser
 from xml.etree import ElementTree
 
 import pytest
+from attrs import evolve
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
@@ -95,12 +96,12 @@ def test_control_characters_are_spelt_out(hostile):
 
 
 def test_a_claims_id_cannot_choose_where_files_go(document):
-    document["claims"][0]["id"] = "../../x::y"
+    document.claims[0].id = "../../x::y"
     assert "report_files/01-x-y.svg" in render(document)
 
 
 def test_latex_specials_are_escaped(document):
-    document["claims"][0]["title"] = r"[a] \input{b} $5 & 6% #_^~ <|> `--"
+    document.claims[0].title = r"[a] \input{b} $5 & 6% #_^~ <|> `--"
     assert (
         r"{[}a{]} \textbackslash{}input\{b\} \$5 \& 6\% \#\_\textasciicircum{}\textasciitilde{} "
         r"\textless{}\textbar{}\textgreater{} \textasciigrave{}-{}- & "
@@ -121,6 +122,4 @@ def test_the_latex_compiles(request, written, which):
 
 def test_a_latex_table_too_long_for_a_page_runs_on(document):
     assert "{longtable}{" not in render(document)["report_files/verdicts.tex"]
-    assert (
-        "{longtable}{" in render(document | {"claims": document["claims"] * 5})["report_files/verdicts.tex"]
-    )
+    assert "{longtable}{" in render(evolve(document, claims=document.claims * 5))["report_files/verdicts.tex"]

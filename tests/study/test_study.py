@@ -19,7 +19,7 @@ from claimsuite import (
 )
 from claimsuite.cache import Cache
 from claimsuite.data import load
-from claimsuite.report.entries import claim_entry
+from claimsuite.report.findings import claim_report
 from claimsuite.study.options import Options
 from claimsuite.study.schedule import Study
 from claimsuite.tiny import MODEL_FOLDER
@@ -73,7 +73,7 @@ def test_regrading_samples_nothing_and_says_when_the_verdict_turns_on_the_grader
     samples = Cache().stored("samples")
     finding = judge(declare({"base": Untrained()}, scale.with_evaluation(grader="strict"), **fields))
     assert Cache().stored("samples") == samples
-    assert "depends on the grader" in claim_entry(finding, "id", "address")["notes"][0]
+    assert "depends on the grader" in claim_report(finding, "id", "address").notes[0]
 
 
 def test_a_users_metric_sees_each_questions_samples(judge, declare):
@@ -110,7 +110,7 @@ def test_all_three_of_xrpos_mechanisms_act_and_its_corpus_is_a_cost_beside_the_v
         counters["rollouts"] - counters["extra_rollouts/corpus"]
         == finding.evidence["grpo"].counters["rollouts"]
     )
-    notes = " ".join(claim_entry(finding, "id", "address")["notes"])
+    notes = " ".join(claim_report(finding, "id", "address").notes)
     assert "for corpus" in notes
     assert "learning rates differ" in notes
 
@@ -121,7 +121,7 @@ class SamplesTwice(GRPO):
 
 
 def test_rollouts_beyond_the_budget_are_printed_even_if_the_method_does_not_name_them(judge, declare):
-    notes = claim_entry(judge(declare({"twice": SamplesTwice(), "grpo": GRPO()})), "id", "address")["notes"]
+    notes = claim_report(judge(declare({"twice": SamplesTwice(), "grpo": GRPO()})), "id", "address").notes
     assert "Each run of twice sampled rollouts outside the budget: 96 for no stated purpose." in notes
 
 
@@ -162,7 +162,7 @@ def test_a_grid_is_tuned_on_other_seeds_and_questions_and_its_edge_is_reported(j
     assert {work.run.seed for work in tuning}.isdisjoint(finding.seeds)
     used = {question for each in (*arm.plan.benchmarks, arm.plan.split.train) for question in each.questions}
     assert used.isdisjoint(tuning[0].grades[0].samples.problems.questions)
-    assert "edge of its grid" in " ".join(claim_entry(finding, "id", "address")["notes"])
+    assert "edge of its grid" in " ".join(claim_report(finding, "id", "address").notes)
 
 
 def test_a_single_checkpoint_is_judged_only_with_a_waiver_and_says_so(judge, declare):
@@ -190,7 +190,7 @@ def test_a_test_file_with_half_a_character_fails_its_own_claim_alone(declare, br
 
 def test_a_verdict_says_which_rates_were_never_tuned_at_its_scale(judge, declare):
     def notes(arms):
-        return " ".join(claim_entry(judge(declare(arms)), "claim", "claim")["notes"])
+        return " ".join(claim_report(judge(declare(arms)), "claim", "claim").notes)
 
     assert "never tuned" not in notes(ARMS)
     assert "never tuned at this scale for own (0.0002)" in notes(

@@ -8,7 +8,7 @@ from claimsuite import ConsAt, Dataset, Evaluation, Reward, Task, Untrained
 from claimsuite.cache import Cache, fingerprint
 from claimsuite.data import load
 from claimsuite.errors import DataError, DeclarationError, RunError
-from claimsuite.report.entries import claim_entry
+from claimsuite.report.findings import claim_report
 from claimsuite.study.experiment import resolve
 from claimsuite.study.options import Options
 from claimsuite.study.problems import ProblemLoader
@@ -156,7 +156,7 @@ def test_a_users_grader_gets_no_second_opinion(judge, declare, brief):
     own = judge(declare(ARMS, brief.with_evaluation(grader=lambda text, gold: gold in text)), force=True)
     usual = judge(declare(ARMS), force=True)
     assert (own.regraded is None, usual.regraded is None) == (True, False)
-    assert "symbolic one" not in str(claim_entry(own, "claim", "claim"))
+    assert "symbolic one" not in str(claim_report(own, "claim", "claim"))
 
 
 def test_a_grader_or_reward_of_three_arguments_is_refused_as_it_is_declared(brief):

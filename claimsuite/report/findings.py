@@ -1,4 +1,4 @@
-"""A finding as plain JSON values. Every report is drawn from these alone."""
+"""Fills in the report of a claim from its finding."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -6,15 +6,31 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-from attrs import asdict, evolve
+from attrs import evolve
 
-from claimsuite.cache.entry import provenance
+from claimsuite.cache.entry import Entry
 from claimsuite.claim.builtin import has_tuned_rate
 from claimsuite.claim.describe import describe
 from claimsuite.claim.metrics import Logged
 from claimsuite.records.log import RunLog
-from claimsuite.report.blocks import Json
-from claimsuite.report.files import FORMAT
+from claimsuite.report.document import (
+    ArmReport,
+    ArmScores,
+    ClaimReport,
+    Cost,
+    CriterionPart,
+    DataUsed,
+    Disagreement,
+    Estimate,
+    Gap,
+    Provenance,
+    RateTried,
+    RunReport,
+    SetUsed,
+    ShownAnswer,
+    ValidationCurve,
+    from_json,
+)
 from claimsuite.report.settings import arm_settings, command, override_flags
 from claimsuite.study.evidence import ArmEvidence
 from claimsuite.study.experiment import ArmPlan
@@ -30,51 +46,37 @@ ALL_PAIRS_UP_TO = 4
 EXTRA = "extra_rollouts/"
 
 
-def document(claims: Sequence[Json], errors: Sequence[Json], runs: Mapping[str, bool]) -> Json:
-    """report.json. `runs` says of each distinct run whether it was trained or found in the cache."""
-    trained = sum(runs.values())
-    counts = {"trained": trained, "cached": len(runs) - trained}
-    return {
-        "format": FORMAT,
-        "runs": counts,
-        "claims": list(claims),
-        "errors": list(errors),
-        "provenance": provenance(),
-    }
-
-
-def claim_entry(finding: Finding, claim_id: str, address: str) -> Json:
+def claim_report(finding: Finding, claim_id: str, address: str) -> ClaimReport:
     experiment, claim = finding.experiment, finding.experiment.claim
     evidence = finding.evidence or {name: ArmEvidence(arm) for name, arm in experiment.arms.items()}
     scores = {name: _scores_of(arm, finding) for name, arm in evidence.items()}
-    base = finding.untrained
-    return {
-        "id": claim_id,
-        "title": claim.title,
-        "scale": experiment.options.scale,
-        "seeds": list(finding.seeds or experiment.seeds),
-        "max_seeds": len(experiment.seeds),
-        **finding.verdict.to_json(),
-        "metric": claim.metric.describe(),
-        "accuracy": claim.metric.accuracy,
-        "criterion": claim.criterion.describe(),
-        "comparisons": [
-            {"criterion": leaf.describe(), "two_sided": leaf.claims_equality, "on_curves": leaf.needs_curves}
-            for leaf in claim.criterion.leaves
+    base, leaves = finding.untrained, claim.criterion.leaves
+    return ClaimReport(
+        id=claim_id,
+        title=claim.title,
+        scale=experiment.options.scale,
+        seeds=list(finding.seeds or experiment.seeds),
+        max_seeds=len(experiment.seeds),
+        verdict=finding.verdict,
+        metric=claim.metric.describe(),
+        accuracy=claim.metric.accuracy,
+        criterion=claim.criterion.describe(),
+        comparisons=[
+            CriterionPart(leaf.describe(), leaf.claims_equality, leaf.needs_curves) for leaf in leaves
         ],
-        "compared": list(claim.criterion.arms),
-        "source": asdict(claim.source) if claim.source else None,
-        "departures": list(claim.departures),
-        "overrides": override_flags(experiment.options.overrides),
-        "waivers": dict(claim.waivers),
-        "checks": [{**asdict(check), "passed": bool(check.passed)} for check in finding.checks],
-        "notes": _notes(finding),
-        "arms": {name: _arm(arm, scores[name], finding) for name, arm in evidence.items()},
-        "untrained": _arm(base, _scores_of(base, finding), finding) if base else None,
-        "gaps": _gaps({name: each for name, each in scores.items() if each}, claim.criterion.pairs),
-        "disagreements": _disagreements(finding),
-        "command": command(address, experiment.options),
-    }
+        compared=list(claim.criterion.arms),
+        source=claim.source,
+        departures=list(claim.departures),
+        overrides=override_flags(experiment.options.overrides),
+        waivers=dict(claim.waivers),
+        checks=[evolve(check, passed=bool(check.passed)) for check in finding.checks],
+        notes=_notes(finding),
+        arms={name: _arm(arm, scores[name], finding) for name, arm in evidence.items()},
+        untrained=_arm(base, _scores_of(base, finding), finding) if base else None,
+        gaps=_gaps({name: each for name, each in scores.items() if each}, claim.criterion.pairs),
+        disagreements=_disagreements(finding),
+        command=command(address, experiment.options),
+    )
 
 
 def _notes(finding: Finding) -> list[str]:
@@ -136,61 +138,46 @@ def _scores_of(arm: ArmEvidence, finding: Finding) -> Scores | None:
     return scores
 
 
-def _arm(arm: ArmEvidence, scores: Scores | None, finding: Finding) -> Json:
-    metric = finding.experiment.claim.metric
+def _arm(arm: ArmEvidence, scores: Scores | None, finding: Finding) -> ArmReport:
+    metric, plan = finding.experiment.claim.metric, arm.plan
     series = dict.fromkeys([*SERIES, *([metric.name] if isinstance(metric, Logged) else [])])
-    return {
-        "description": describe(arm.plan.subject),
-        "settings": arm_settings(arm.plan),
-        "data": _data(arm.plan),
-        "scores": _scores(scores) if scores else None,
-        "counters": {name: _rounded(value) for name, value in arm.counters.items()},
-        "mechanisms": [asdict(each) for each in arm.plan.method.mechanisms()] if arm.plan.method else [],
-        "tuning": [{"lr": lr, "accuracy": score} for lr, score in arm.tuning.accuracy.items()]
-        if arm.tuning
-        else None,
-        "runs": [
-            {
-                "seed": seed,
-                "key": result.run.key,
-                "provenance": result.run.provenance,
-                **_run(result.log, series),
-            }
-            for seed, result in arm.results.items()
-            if result.run and result.log
+    sets = [("train", plan.split.train), ("validation", plan.split.validation)] if plan.split else []
+    sets += [("test", benchmark) for benchmark in plan.benchmarks]
+    return ArmReport(
+        description=describe(plan.subject),
+        settings=arm_settings(plan),
+        data=DataUsed(
+            models={model.files.id: model.files.fingerprint for model in plan.models.values()},
+            sets=[SetUsed(role, each.name, len(each), each.fingerprint) for role, each in sets],
+            removed=plan.split.removed if plan.split else 0,
+        ),
+        scores=_scores(scores) if scores else None,
+        counters={name: _rounded(value) for name, value in arm.counters.items()},
+        mechanisms=list(plan.method.mechanisms()) if plan.method else [],
+        tuning=[RateTried(*tried) for tried in arm.tuning.accuracy.items()] if arm.tuning else None,
+        runs=[
+            _run(seed, each.run, each.log, series)
+            for seed, each in arm.results.items()
+            if each.run and each.log
         ],
-    }
+    )
 
 
-def _data(arm: ArmPlan) -> Json:
-    used = [("train", arm.split.train), ("validation", arm.split.validation)] if arm.split else []
-    used += [("test", benchmark) for benchmark in arm.benchmarks]
-    return {
-        "models": {model.files.id: model.files.fingerprint for model in arm.models.values()},
-        "sets": [
-            {"role": role, "name": each.name, "questions": len(each), "fingerprint": each.fingerprint}
-            for role, each in used
-        ],
-        "removed": arm.split.removed if arm.split else 0,
-    }
-
-
-def _scores(scores: Scores) -> Json:
-    """In points for an accuracy, with a value for each seed."""
+def _scores(scores: Scores) -> ArmScores:
     benchmarks_Q = np.array(scores.benchmarks)
-    return {
-        "seeds": list(scores.seeds),
-        "questions": len(scores.benchmarks) if scores.per_question else None,
-        "mean": _rounded(scores.mean),
-        "by_seed": _all_rounded(scores.run_means),
-        "by_benchmark": {
+    return ArmScores(
+        seeds=list(scores.seeds),
+        questions=len(scores.benchmarks) if scores.per_question else None,
+        mean=_rounded(scores.mean),
+        by_seed=_all_rounded(scores.run_means),
+        by_benchmark={
             name: _all_rounded(scores.shown[:, benchmarks_Q == name].mean(axis=1))
             for name in dict.fromkeys(scores.benchmarks)
         },
-    }
+    )
 
 
-def _gaps(scores: Mapping[str, Scores], compared: Sequence[tuple[str, str]]) -> list[Json]:
+def _gaps(scores: Mapping[str, Scores], compared: Sequence[tuple[str, str]]) -> list[Gap]:
     """Differences of arms with 95% intervals, whether or not the criterion rests on them."""
     pairs = combinations(scores, 2) if len(scores) <= ALL_PAIRS_UP_TO else compared
     gaps = []
@@ -198,15 +185,16 @@ def _gaps(scores: Mapping[str, Scores], compared: Sequence[tuple[str, str]]) -> 
         if a in scores and b in scores and scores[a].benchmarks == scores[b].benchmarks:
             names = dict.fromkeys(scores[a].benchmarks)
             by_benchmark = {name: _gap(_only(scores[a], name), _only(scores[b], name)) for name in names}
-            gaps.append({"arms": [a, b], **_gap(scores[a], scores[b]), "by_benchmark": by_benchmark})
+            whole = _gap(scores[a], scores[b])
+            gaps.append(Gap(whole.effect, whole.interval, [a, b], by_benchmark))
     return gaps
 
 
-def _gap(a: Scores, b: Scores) -> Json:
+def _gap(a: Scores, b: Scores) -> Estimate:
     if not math.isfinite(a.mean - b.mean):
-        return {"effect": None, "interval": None}
+        return Estimate(None, None)
     bounds = IntervalRule().bounds([(1, a), (-1, b)])
-    return {"effect": _rounded(bounds.mean), "interval": bounds.interval and _all_rounded(bounds.interval)}
+    return Estimate(_rounded(bounds.mean), _all_rounded(bounds.interval) if bounds.interval else None)
 
 
 def _only(scores: Scores, benchmark: str) -> Scores:
@@ -214,31 +202,30 @@ def _only(scores: Scores, benchmark: str) -> Scores:
     return evolve(scores, values=values_SQ, benchmarks=(benchmark,) * values_SQ.shape[1])
 
 
-def _run(log: RunLog, series: Iterable[str]) -> Json:
+def _run(seed: int, entry: Entry, log: RunLog, series: Iterable[str]) -> RunReport:
     totals, steps = log.totals(), [step.values() for step in log.steps[1:]]
-    return {
-        "sampler": log.sampler,
-        "diverged_at": log.diverged_at,
-        "cost": {
-            "rollouts": totals.get("rollouts", 0),
-            "tokens": totals.get("tokens", 0),
-            "seconds": _rounded(log.seconds),
-        },
-        "counters": {name: _rounded(value) for name, value in totals.items()},
-        "curve": {
-            "steps": [point.step for point in log.curve],
-            "rollouts": [point.rollouts for point in log.curve],
-            "accuracy": _all_rounded(100 * np.mean(point.accuracy_Q) for point in log.curve),
-        },
-        "series": {
+    return RunReport(
+        seed=seed,
+        key=entry.key,
+        provenance=from_json(entry.provenance, Provenance),
+        sampler=log.sampler,
+        diverged_at=log.diverged_at,
+        cost=Cost(totals.get("rollouts", 0), totals.get("tokens", 0), _rounded(log.seconds) or 0.0),
+        counters={name: _rounded(value) for name, value in totals.items()},
+        curve=ValidationCurve(
+            steps=[point.step for point in log.curve],
+            rollouts=[point.rollouts for point in log.curve],
+            accuracy=_all_rounded(100 * np.mean(point.accuracy_Q) for point in log.curve),
+        ),
+        series={
             name: _all_rounded(step.get(name, math.nan) for step in steps)
             for name in series
             if name in totals
         },
-    }
+    )
 
 
-def _disagreements(finding: Finding) -> list[Json]:
+def _disagreements(finding: Finding) -> list[Disagreement]:
     """The questions that most favour each of the first two compared arms, with a typical answer from both."""
     arms = [finding.evidence[name] for name in finding.scores][:2]
     if len(arms) < 2 or not all(arm.answers for arm in arms):
@@ -258,9 +245,9 @@ def _disagreements(finding: Finding) -> list[Json]:
         for arm, right_Q, samples_Q in zip(arms, right_AQ, samples_AQ, strict=True):
             ahead = right_Q[question] == right_AQ[:, question].max()
             sample = next((each for each in samples_Q[place] if each.correct == ahead), samples_Q[place][0])
-            shown = {"completion": sample.completion, "answer": sample.answer, "status": sample.status}
-            answers[arm.plan.name] = {"accuracy": _rounded(100 * right_Q[question]), **shown}
-        entries.append({"question": sample.question, "gold": sample.gold, "arms": answers})
+            accuracy = _rounded(100 * right_Q[question]) or 0.0
+            answers[arm.plan.name] = ShownAnswer(accuracy, sample.completion, sample.answer, sample.status)
+        entries.append(Disagreement(sample.question, sample.gold, answers))
     return entries
 
 

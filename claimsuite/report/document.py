@@ -1,0 +1,221 @@
+"""The content of report.json. Every other file of a report is drawn from it alone.
+
+Field names are the file's keys, so a new field needs a default and none may be renamed. A number is None
+where it is undefined, and an accuracy is in points.
+"""
+
+from typing import Any, TypeVar
+
+import cattrs
+from attrs import define, field
+from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn
+
+from algorithms import Mechanism
+from claimsuite.checks.check import Check
+from claimsuite.claim.claim import Source
+from claimsuite.verdicts import Verdict
+
+FORMAT = 1
+Figures = list[float | None]
+_T = TypeVar("_T")
+
+
+@define
+class Provenance:
+    format: int
+    commit: str | None
+    versions: dict[str, str]
+    hardware: dict[str, Any]
+    time: str
+
+
+@define
+class Cost:
+    rollouts: float
+    tokens: float
+    seconds: float
+
+
+@define
+class ValidationCurve:
+    steps: list[int]
+    rollouts: list[int]
+    accuracy: Figures
+
+
+@define
+class RunReport:
+    seed: int
+    key: str
+    provenance: Provenance
+    sampler: str
+    diverged_at: int | None
+    cost: Cost
+    counters: dict[str, float | None]
+    curve: ValidationCurve
+    series: dict[str, Figures]
+    """Some of the counters, step by step."""
+
+
+@define
+class SetUsed:
+    role: str
+    name: str
+    questions: int
+    fingerprint: str
+
+
+@define
+class DataUsed:
+    models: dict[str, str]
+    """Each model's fingerprint, by its id."""
+    sets: list[SetUsed]
+    removed: int
+
+
+@define
+class ArmScores:
+    seeds: list[int] = field(factory=list)
+    questions: int | None = None
+    mean: float | None = None
+    by_seed: Figures = field(factory=list)
+    by_benchmark: dict[str, Figures] = field(factory=dict)
+
+
+@define
+class RateTried:
+    lr: float
+    accuracy: float
+
+
+@define
+class ArmReport:
+    description: str
+    settings: dict[str, str]
+    data: DataUsed
+    scores: ArmScores | None
+    counters: dict[str, float | None]
+    mechanisms: list[Mechanism]
+    tuning: list[RateTried] | None
+    runs: list[RunReport]
+
+
+@define
+class Estimate:
+    effect: float | None
+    interval: Figures | None
+
+
+@define
+class Gap(Estimate):
+    """The first of two arms less the second."""
+
+    arms: list[str]
+    by_benchmark: dict[str, Estimate]
+
+
+@define
+class ShownAnswer:
+    accuracy: float
+    completion: str
+    answer: str | None
+    status: str
+
+
+@define
+class Disagreement:
+    question: str
+    gold: str
+    arms: dict[str, ShownAnswer]
+
+
+@define
+class CriterionPart:
+    criterion: str
+    two_sided: bool
+    on_curves: bool
+
+
+@define
+class ClaimReport:
+    id: str
+    title: str
+    scale: str
+    seeds: list[int]
+    max_seeds: int
+    verdict: Verdict
+    """In the file, its fields stand among the claim's own."""
+    metric: str
+    accuracy: bool
+    criterion: str
+    comparisons: list[CriterionPart]
+    compared: list[str]
+    source: Source | None
+    departures: list[str]
+    overrides: list[str]
+    waivers: dict[str, str]
+    checks: list[Check]
+    notes: list[str]
+    arms: dict[str, ArmReport]
+    untrained: ArmReport | None
+    gaps: list[Gap]
+    disagreements: list[Disagreement]
+    command: str
+
+
+@define
+class NoVerdict:
+    """A claim that crashed or ran out of time."""
+
+    id: str
+    word: str
+    message: str
+
+
+@define
+class RunCounts:
+    trained: int
+    cached: int
+
+
+@define
+class Report:
+    format: int
+    runs: RunCounts
+    claims: list[ClaimReport]
+    errors: list[NoVerdict]
+    provenance: Provenance
+
+
+def to_json(part: object) -> Any:
+    return _converter.unstructure(part)
+
+
+def from_json(data: Any, kind: type[_T]) -> _T:
+    """Read a report or a part of one. A ValueError names the first value that is missing or wrong."""
+    try:
+        return _converter.structure(data, kind)
+    except cattrs.BaseValidationError as error:
+        raise ValueError(cattrs.transform_error(error)[0]) from error
+
+
+def _as_written(value: Any, kind: Any) -> Any:
+    """cattrs would convert, and so turn a stray null into "None" and the count 3 into 3.0."""
+    if not isinstance(value, int | kind if kind in (float, float | str) else kind):
+        raise TypeError
+    return value
+
+
+_converter = cattrs.Converter()
+for _kind in (str, int, float, bool, float | str):
+    _converter.register_structure_hook(_kind, _as_written)
+_converter.register_structure_hook(Verdict, lambda data, _: Verdict.from_json(data))
+_converter.register_unstructure_hook(Verdict, Verdict.to_json)
+_read_claim = make_dict_structure_fn(ClaimReport, _converter)
+_write_claim = make_dict_unstructure_fn(ClaimReport, _converter)
+_converter.register_structure_hook(
+    ClaimReport, lambda data, kind: _read_claim({**data, "verdict": data}, kind)
+)
+_converter.register_unstructure_hook(
+    ClaimReport, lambda claim: (data := _write_claim(claim)) | data["verdict"]
+)
