@@ -48,7 +48,7 @@ class GRPO(Method):
         return (batch.logprobs_BT - batch.old_logprobs_BT).exp()
 
     def token_loss(self, batch: Batch) -> Tensor:
-        """(B, T), without the KL term. Padding may hold any finite value."""
+        """Return each token's loss, (B, T), without the KL term. Padding may hold any finite value."""
         return clipped_loss(self.ratio(batch), batch, self.clip_low, self.clip_high)
 
     def aggregate(self, loss_BT: Tensor, batch: Batch) -> Tensor:

@@ -69,5 +69,5 @@ def clipped_loss(ratio_BT: Tensor, batch: Batch, low: float, high: float) -> Ten
 
 
 def reinforce_loss(batch: Batch) -> Tensor:
-    """-advantage * log-probability, summed over tokens and averaged over rollouts."""
+    """Return -advantage * log-probability, summed over tokens and averaged over rollouts."""
     return -sequence_sum(batch.advantages_BT * batch.logprobs_BT, batch).sum() / batch.rollouts

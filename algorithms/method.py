@@ -44,7 +44,7 @@ class Method(ABC):
 
     @abstractmethod
     def targets(self, groups: list[Group], trainer: Trainer) -> list[list[Target]]:
-        """For each group, the rollouts to train on, with their advantages."""
+        """Return each group's rollouts to train on, with their advantages."""
 
     def before_update(self, targets: list[Target], trainer: Trainer) -> list[Target]:
         """A mini-batch, revised with the weights as they are now."""
@@ -55,7 +55,7 @@ class Method(ABC):
         """This micro-batch's share of the mini-batch's loss: a scalar to minimise."""
 
     def gives_gradient(self, target: Target) -> bool:
-        """False spares the target its forward pass. Targets that stay `together` go if none gives one."""
+        """Say whether the target needs a forward pass. Targets kept `together` get one if any needs it."""
         return True
 
     def head(self, hidden_size: int) -> nn.Module | None:

@@ -50,12 +50,12 @@ class Paired(Offline):
 
 
 def log_ratio(batch: Batch) -> Tensor:
-    """(B,): log pi - log pi_ref of whole answers. The reference sampled them, so it needs no second pass."""
+    """Return log pi - log pi_ref of each answer, (B,). The reference sampled them, so has scored them."""
     return sequence_sum(batch.logprobs_BT - batch.old_logprobs_BT, batch)
 
 
 def preference_loss(margins: Tensor, batch: Batch) -> Tensor:
-    """-log sigmoid(margin), given one margin for each pair, averaged over the mini-batch's pairs."""
+    """Return -log sigmoid(margin), with one margin a pair, averaged over the mini-batch's pairs."""
     from torch.nn.functional import logsigmoid
 
     batch.log.mean("pair_accuracy", int((margins > 0).sum()), len(margins))

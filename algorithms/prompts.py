@@ -15,7 +15,7 @@ DRAFT_HEADING = "\n\nPrior draft:\n"
 DRAFT_TASK = "\n\nTask:\nThe draft is a hint that may be wrong. Correct and improve it; do not copy it."
 
 
-class Layout(Protocol):
+class PromptLayout(Protocol):
     """Another way to lay hints out, for a task whose prompts the papers' layouts do not suit."""
 
     def with_exemplars(self, prompt: str, exemplars: Sequence[tuple[str, str]]) -> str: ...

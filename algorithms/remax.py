@@ -55,7 +55,7 @@ class ReMax(Method):
 
 
 def _greedy_rewards(rollouts: list[Rollout], trainer: Trainer) -> list[float]:
-    """For each rollout, the greedy reward on its own prompt, which XRPO or iGRPO may have changed."""
+    """Return the greedy reward on each rollout's own prompt, which XRPO or iGRPO may have changed."""
     prompts = dict.fromkeys((rollout.problem, rollout.prompt) for rollout in rollouts)
     requests = [Request(problem, 1, prompt=prompt, greedy=True) for problem, prompt in prompts]
     answers = flatten(trainer.sample(requests, extra="greedy"))

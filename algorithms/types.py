@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from algorithms.prompts import Layout
+    from algorithms.prompts import PromptLayout
 
 Floats = NDArray[np.floating[Any]]
 
@@ -29,7 +29,7 @@ class Problem:
     question: str
     prompt: str
     """The last user message, or the whole of a plain prompt."""
-    layout: Layout | None = field(default=None, kw_only=True, eq=False, repr=False)
+    layout: PromptLayout | None = field(default=None, kw_only=True, eq=False, repr=False)
     """How exemplars or a draft go into this task's prompts. None means as in `algorithms.prompts`."""
 
 
@@ -55,7 +55,7 @@ class Rollout:
     token_ids: tuple[int, ...]
     """The completion, with its end-of-sequence token if it has one."""
     logprobs_T: Floats
-    """Under the policy that sampled it."""
+    """Each token's log-prob under the policy that sampled it."""
     truncated: bool
     reward: float
     correct: bool
@@ -117,11 +117,11 @@ class Batch:
     """A micro-batch, padded on the right with zeros. Losses of micro-batches are summed."""
 
     logprobs_BT: Tensor
-    """Under the policy being trained, with gradient."""
+    """The log-probs under the policy being trained, with gradient."""
     old_logprobs_BT: Tensor
-    """Under the policy as it was when the step began. For samples of the base model, the reference's."""
+    """The log-probs when the step began. For samples of the base model they are the reference's."""
     ref_logprobs_BT: Tensor | None
-    """Under the frozen base model, if `Method.uses_reference`."""
+    """The log-probs under the frozen base model, if `Method.uses_reference`."""
     values_BT: Tensor | None
     """The output of `Method.head`, with gradient."""
     mask_BT: Tensor
@@ -181,10 +181,10 @@ class Trainer(Protocol):
         """Run the current policy, or the frozen base model, on the rollouts' token ids."""
 
     def more_problems(self, count: int) -> Sequence[Problem]:
-        """Further problems, from a stream that leaves the shared data order alone."""
+        """Draw further problems, from a stream that leaves the shared data order alone."""
 
     def neighbours(self, k: int, embedder: str | None = None) -> NDArray[np.int64]:
-        """(N, K): each training problem's nearest others, by the scale's embedder unless one is named."""
+        """Find each training problem's nearest others, (N, K). The embedder is the scale's by default."""
 
     def count_tokens(self, text: str) -> int: ...
 

@@ -28,7 +28,8 @@ from torch.utils._pytree import tree_leaves
 from transformers import AutoModelForCausalLM, Qwen3Config
 from vs_trl import PROMPT_TOKENS, QWEN3_06B
 
-from claimsuite.model import logprobs, ops, policy
+from claimsuite.model import logprobs, policy
+from claimsuite.model.kernels import ops
 from claimsuite.model.sampling import Prompt, make_sampler
 
 MIB = 2**20

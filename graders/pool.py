@@ -62,7 +62,7 @@ class _Worker:
         self.close_pipes()
 
 
-class Pool:
+class GraderPool:
     """Workers that each run `serve()` of a module, such as `graders.worker`."""
 
     def __init__(self, module: str) -> None:
@@ -117,7 +117,7 @@ class Pool:
             self._retire(worker)
 
 
-_POOL = Pool("graders.worker")
+_POOL = GraderPool("graders.worker")
 
 
 def compare_in_worker(answer: str, gold: str, tolerance: float | None) -> Status:

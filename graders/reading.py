@@ -277,7 +277,7 @@ def _read_brackets(text: str) -> Answer | None:
 
 
 def _closes_early(inside: str) -> bool:
-    """True for the inside of `(1, 2)(3, 4)`, whose first and last brackets are no pair."""
+    """This holds for the inside of `(1, 2)(3, 4)`, whose first and last brackets are no pair."""
     depth = 0
     for bracket in re.finditer(f"({_OPENING})|{_CLOSING}", inside):
         depth += 1 if bracket[1] else -1

@@ -12,7 +12,7 @@ from pathlib import Path
 from claimsuite.errors import CacheError, ClaimsuiteError, DataError
 
 LARGE = 4 * 2**20
-"""Bytes from which a file's digest is remembered. Smaller files are read every time."""
+"""A file of this many bytes has its digest remembered. Smaller files are read every time."""
 MOST_FILES = 10_000
 """The most files that a fingerprinted folder may hold."""
 

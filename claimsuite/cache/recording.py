@@ -136,7 +136,7 @@ class Recording:
             self.read(event, args[0])
 
     def find_spec(self, name: str, *_: object) -> None:
-        """As a finder that finds nothing, this hears of every import."""
+        """Record an import. Python asks this finder first, and it never finds anything."""
         if name.partition(".")[0] not in sys.stdlib_module_names:
             _hear("import", (name,))
 

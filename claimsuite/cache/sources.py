@@ -17,7 +17,7 @@ from claimsuite.errors import DeclarationError
 
 class Owner(Enum):
     CLAIMSUITE = auto()
-    """With `graders`. Version numbers stand for this code."""
+    """This includes `graders`. Version numbers stand for this code."""
     ALGORITHMS = auto()
     LIBRARY = auto()
     USER = auto()

@@ -121,7 +121,7 @@ class Cache:
         return min(differences, key=len, default=None)
 
     def checkpoints(self, key: str) -> CheckpointStore:
-        """Those of the run with this key. They go when its entry is published."""
+        """Return the checkpoints of the run with this key. They are deleted when its entry is published."""
         return CheckpointStore(self.root / ".checkpoints" / _checked(key), self.root)
 
     def log_path(self, key: str) -> Path:

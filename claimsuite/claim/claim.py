@@ -21,7 +21,7 @@ SEED_LIMIT = 2**32
 
 
 def _as_figures(figures: Any) -> dict[str, float | str]:
-    """As values that report.json can hold."""
+    """Convert the figures to values that report.json can hold."""
     if not isinstance(figures, Mapping) or not all(
         isinstance(name, str) and (isinstance(value, str) or valid.is_number(value))
         for name, value in figures.items()
@@ -92,7 +92,7 @@ class Claim:
         kw_only=True,
         validator=valid.requires(_are_scales, 'a mapping such as {"paper": Scale(...)}'),
     )
-    """Its own scales. One named like a built-in scale replaces it."""
+    """The claim's own scales. One named like a built-in scale replaces it."""
     waivers: Mapping[str, str] = field(
         factory=dict, kw_only=True, validator=valid.instance_of(Mapping, '{"check": "the reason"}')
     )
@@ -101,7 +101,7 @@ class Claim:
     )
     """What the trained arms are matched on."""
     staged: bool = field(default=True, kw_only=True, validator=valid.flag)
-    """False uses every seed and looks once."""
+    """If this is False, every seed is trained and the results are judged once."""
 
     def __attrs_post_init__(self) -> None:
         for name in self.criterion.arms:

@@ -9,7 +9,7 @@ from claimsuite.data import Dataset
 
 
 def describe(value: Any) -> str:
-    """As it would be declared, without the settings that are at their defaults."""
+    """Write the value as it would be declared, without the settings that are at their defaults."""
     if isinstance(value, Dataset):
         return value.label
     if isinstance(value, functools.partial):

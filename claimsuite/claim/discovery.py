@@ -24,7 +24,7 @@ _HELPER_FOLDERS: set[Path] = set()
 
 
 def catalogue() -> Path:
-    """Inside the package when it is installed from a wheel, and beside it in a checkout."""
+    """Find the catalogue, which is inside the package in a wheel and beside it in a checkout."""
     package = Path(__file__).parents[1]
     # One level down, since the folder around `claims` goes on the path, where our own modules must not be.
     packaged = package / "catalogue" / FOLDER
@@ -51,7 +51,7 @@ def claim_id(file: Path, name: str) -> str:
 
 
 def may_hold_claims(file: Path) -> bool:
-    """Without importing it, since `claims` is also a folder of insurers and of JSON web tokens.
+    """Guess without importing the file, since other projects also have folders called `claims`.
 
     A file may get its claims from a helper, and so never name claimsuite itself.
     """
@@ -67,12 +67,12 @@ def _names_us(file: Path) -> bool:
 
 @lru_cache(maxsize=16)
 def _any_names_us(folder: Path, _modified: int) -> bool:
-    """Remembered, or each file of a folder would have all the others read again."""
+    """The answer is cached, or each file of a folder would have all the others read again."""
     return any(map(_names_us, folder.glob("*.py")))
 
 
 def import_file(file: Path) -> ModuleType:
-    """Under a name of its own, so that a claim file called `random.py` hides nothing.
+    """Import the file under a unique name, so that a claim file called `random.py` hides nothing.
 
     Its folder and the folders around `claims` go last on the path, for the helpers that it imports.
     """
@@ -98,7 +98,7 @@ def import_file(file: Path) -> ModuleType:
 
 
 def mistake(error: BaseException, file: Path) -> str:
-    """The user's line and the message."""
+    """Describe an error in a claim file, with the user's line."""
     lines = [
         frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(file)
     ]
@@ -123,7 +123,7 @@ def claims_in(name: str, value: Any) -> Iterator[tuple[str, "Claim"]]:
 
 
 def load_claims(file: Path) -> dict[str, "Claim"]:
-    """By name. A claim held by two variables counts once."""
+    """Return a file's claims by name. A claim held by two variables counts once."""
     found: dict[Claim, str] = {}
     for variable, value in vars(import_file(file)).items():
         for name, claim in claims_in(variable, value):

@@ -47,7 +47,7 @@ class QuestionMetric(ABC):
 
     @abstractmethod
     def score(self, answers: Answers) -> Floats:
-        """(Q,), with NaN where it is undefined."""
+        """Score each question, (Q,), with NaN where the metric is undefined."""
 
 
 @frozen

@@ -84,7 +84,7 @@ class Training:
     )
     """One rate, or one for each method's name. A method not listed takes its parent class's, then GRPO's."""
     schedule: str = field(default="constant", kw_only=True, validator=valid.one_of("constant", "cosine"))
-    """"cosine" decays to a tenth."""
+    """The cosine schedule decays to a tenth of the rate."""
     warmup: float = field(default=0.0, kw_only=True, validator=valid.share)
     """The share of the steps over which the rate rises."""
     weight_decay: float = field(default=0.01, kw_only=True, validator=valid.not_negative)
@@ -143,9 +143,9 @@ class Evaluation:
 
     data: tuple[Dataset, ...] = field(converter=_as_datasets)
     samples: int = field(default=8, kw_only=True, validator=valid.count)
-    """For each question. A metric that needs more gets more."""
+    """The number of answers to each question. A metric that needs more gets more."""
     temperature: float = field(default=0.7, kw_only=True, validator=valid.not_negative)
-    """0 is greedy."""
+    """A temperature of 0 is greedy decoding."""
     top_p: float = field(default=1.0, kw_only=True, validator=[valid.positive, valid.share])
     top_k: int | None = field(default=None, kw_only=True, validator=valid.optional_count)
     max_new_tokens: int = field(default=1024, kw_only=True, validator=valid.count)
@@ -162,9 +162,9 @@ class Scale:
     train: Training = field(validator=valid.instance_of(Training, 'a Training("math", ...)'))
     test: Evaluation = field(validator=valid.instance_of(Evaluation, 'an Evaluation(["math500"], ...)'))
     instruction: str = field(default=INSTRUCTION, validator=valid.instance_of(str, "text"))
-    """Follows every question. The default asks for a box, so only the maths task gets it."""
+    """This follows every question. The default asks for a box, so only the maths task gets it."""
     embedder: str = field(default="Qwen/Qwen3-Embedding-0.6B", validator=valid.instance_of(str, "a name"))
-    """For retrieval: a sentence-transformers model, or "tfidf", which needs no download."""
+    """Retrieval uses this sentence-transformers model, or "tfidf", which needs no download."""
 
     def with_model(self, **changes: Any) -> "Scale":
         return valid.changed(self, {"model": valid.changed(self.model, changes)})

@@ -53,7 +53,7 @@ def _imported_names(file: Path) -> set[str]:
 
 
 def explain_failed_import(error: ImportError, folders: Iterable[Path]) -> None:
-    """The other way round: a claim file wanted the user's own package, and was given ours."""
+    """Explain the error if a claim file wanted the user's own package and was given ours."""
     name = (error.name or "").partition(".")[0]
     if name not in PACKAGES:
         return

@@ -214,14 +214,7 @@ def _write_model(entry: Entry, base: Path, folder: Path) -> None:
     from claimsuite.model.chat import Chat
     from claimsuite.model.policy import Policy
 
-    policy = Policy(
-        base,
-        device="cpu",
-        precision="float32",
-        lora_rank=entry.info["lora_rank"],
-        checkpointing=False,
-        micro_batch_tokens=None,
-    )
+    policy = Policy(base, lora_rank=entry.info["lora_rank"])
     policy.load_trainable(load_file(entry.path / WEIGHTS))
     policy.export(folder)
     Chat(base, thinking=None).save(folder)

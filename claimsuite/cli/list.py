@@ -47,7 +47,7 @@ def _run(args: Namespace) -> int:
 
 
 def _claim_files(path: Path) -> list[Path]:
-    """Those that pytest would collect."""
+    """List the claim files that pytest would collect."""
     if not path.exists():
         raise DeclarationError(f"There is no file or folder {path}.")
     if path.is_file():

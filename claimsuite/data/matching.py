@@ -151,7 +151,7 @@ def _tokens(text: str) -> Tokens:
 
 
 def _mathematics(tokens: Tokens) -> Tokens:
-    """Numbers, the operators that touch them, and relations with their subjects.
+    """Keep the numbers, the operators that touch them, and relations with their subjects.
 
     Letters elsewhere are left out, since a rewording may ask for p + q where the original has m + n.
     """

@@ -184,7 +184,7 @@ def _json_records(path: Path) -> tuple[list[int], list[Any]]:
 
 
 def _parse_lines(path: Path, rows: Sequence[int], lines: Sequence[str]) -> list[Any]:
-    """All at once, which is several times faster, and line by line only to find a fault."""
+    """Parse all lines at once, which is several times faster, and one by one only to find a fault."""
     with suppress(ValueError, RecursionError):
         if len(records := json.loads(f"[{','.join(lines)}]")) == len(lines):
             return records

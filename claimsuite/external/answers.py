@@ -23,7 +23,7 @@ def cut_off(rows: "pd.DataFrame") -> tuple[np.ndarray, list[Check]]:
 
 
 def grade_rows(rows: "pd.DataFrame", was_cut_off: np.ndarray) -> tuple[Floats, list[Check]]:
-    """1 for right, 0 for wrong, and NaN where the grader failed, which is not the model's fault."""
+    """Score 1 for right, 0 for wrong, and NaN where the grader failed, which is not the model's fault."""
     from graders import Status, grade
 
     refuse(rows, rows["completion"].isna(), lambda _: "the completion is missing.")

@@ -95,7 +95,7 @@ def numbers(rows: "pd.DataFrame", role: str, *, large: bool = False) -> tuple[Fl
 
 
 def _parse(texts: "pd.Series") -> tuple[Floats, NDArray[np.bool_]]:
-    """NaN where a text is no number. A column at a time, since there may be a million distinct ones."""
+    """Parse a whole column, as it may hold a million distinct texts. One that is no number gives NaN."""
     codes, written = texts.factorize()
     plain = written.str.lower().str.replace("\N{MINUS SIGN}", "-").str.replace(",", ".")
     digits = plain.str.removesuffix("%").str.rstrip()
@@ -127,7 +127,7 @@ def read_scores(rows: "pd.DataFrame", unit: Unit | None) -> tuple[Floats, Unit]:
 
 
 def _infer_unit(rows: "pd.DataFrame", values: Floats, percent: NDArray[np.bool_]) -> Unit:
-    """Fractions or percentages, and an error wherever the file might hold both."""
+    """Tell fractions from percentages, and refuse a file that might hold both."""
     import pandas as pd
 
     high = percent | (values > 1)

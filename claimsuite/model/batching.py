@@ -59,7 +59,7 @@ def split_rows(rows: Sequence[Row], together: int, max_tokens: int, *, packed: b
 
 
 def _split_packed(rows: Sequence[Row], runs: list[range], max_tokens: int) -> list[list[int]]:
-    """Like prompts go side by side, since a micro-batch pays once for a shared prompt or header."""
+    """Similar prompts go side by side, since a micro-batch pays once for a shared prompt or header."""
     batches: list[list[int]] = []
     last: tuple[int, ...] = ()
     used = 0

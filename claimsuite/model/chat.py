@@ -15,8 +15,6 @@ from claimsuite.model.loading import pretrained
 from claimsuite.model.sampling.stops import StopStrings
 from claimsuite.tasks.conversation import Conversation
 
-__all__ = ["Chat"]
-
 TODAY = datetime(2024, 7, 26)
 """The date that templates are told, so that a prompt is the same every day. It is Llama 3's own default."""
 # Transformers turns a function that is passed to a template into text, so a macro hides its clock instead.

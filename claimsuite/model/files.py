@@ -14,7 +14,7 @@ from claimsuite.tiny import MODEL_FOLDER
 
 _SETTINGS = ("*.json", "*.jinja", "*.model", "*.tiktoken", "merges.txt")
 _WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
-"""In order of preference. Older models on the hub have only the second kind."""
+"""These are in order of preference. Older models on the hub have only the second kind."""
 # How each trainer's unmerged output can be told, and what merges it.
 _MERGE_COMMANDS = {
     "**/*.distcp": "accelerate merge-weights SHARDS OUTPUT",
@@ -32,7 +32,7 @@ TFIDF = "tfidf"
 class ModelFiles:
     id: str
     folder: Path | None
-    """None only in a plan, for a model that has not been downloaded."""
+    """This is None only in a plan, for a model that has not been downloaded."""
     fingerprint: str
     has_unusual_template: bool = False
     """Whether its chat template may print the date, or end a turn with a token other than EOS."""

@@ -33,7 +33,7 @@ _WEIGHTS = (
     "pytorch_model.bin",
     "pytorch_model.bin.index.json",
 )
-"""In order of preference."""
+"""These are in order of preference."""
 
 
 @cache

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from claimsuite.model.ops import ops_for
-from claimsuite.model.products import logits, matmul, matmul32
+from claimsuite.model.kernels.ops import ops_for
+from claimsuite.model.kernels.products import logits, matmul, matmul32
 
 CHUNK_LOGITS = {"cpu": 2**24, "cuda": 2**28}
 

@@ -12,8 +12,8 @@ from torch import Tensor
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
-from claimsuite.model.attention import tree_attention
-from claimsuite.model.ops import ops_for
+from claimsuite.model.kernels.attention import tree_attention
+from claimsuite.model.kernels.ops import ops_for
 from claimsuite.model.tree import PrefixTree
 from claimsuite.model.weights import Layer, Weights
 

@@ -20,14 +20,12 @@ from claimsuite.model.native import tree_states
 from claimsuite.model.tree import PrefixTree, pad
 from claimsuite.model.weights import Snapshot, Weights, why_not_native
 
-__all__ = ["Policy", "TokenScores"]
-
 PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16}
 
 
 @frozen(eq=False)
 class TokenScores:
-    """Float32, over B rows and T completion tokens, and zero past the end of each completion."""
+    """The scores of B rows of T completion tokens, in float32 and zero past each completion's end."""
 
     logprobs_BT: Tensor
     hidden_BTH: Tensor | None = None  # the final state that predicts each token
@@ -116,7 +114,7 @@ class Policy:
         return split_rows(rows, together, self.micro_batch_tokens, packed=self.native)
 
     def halve_micro_batches(self) -> bool:
-        """Until the next `reset`. False if they are as small as they go."""
+        """Halve them until the next `reset`. Return False if they cannot get smaller."""
         before = self.micro_batch_tokens
         self.micro_batch_tokens = max(FEWEST_TOKENS, before // 2)
         return self.micro_batch_tokens < before
@@ -175,7 +173,7 @@ class Policy:
         temperature: float,
         reference: bool,
     ) -> tuple[Tensor, Tensor, np.ndarray]:
-        """Log-probs and states for the E distinct pairs of prefix and target, and which is each token's."""
+        """Score the E distinct pairs of prefix and target, and say which pair each token is."""
         weights, tree = self.weights(reference=reference), PrefixTree.of(inputs)
         vocabulary = weights.shape.vocabulary
         pairs_E, entry_N = np.unique(

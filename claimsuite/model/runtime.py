@@ -4,7 +4,7 @@ import ctypes
 import gc
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -85,30 +85,14 @@ class Runtime:
             self._sampler_holds = None
 
     def sample(
-        self,
-        prompts: Sequence[Prompt],
-        *,
-        temperature: float,
-        max_new_tokens: int,
-        top_p: float = 1.0,
-        top_k: int | None = None,
-        stop: tuple[str, ...] = (),
-        base: bool = False,
-        when_idle: IdleCallback | None = None,
+        self, prompts: Sequence[Prompt], *, stop: tuple[str, ...] = (), base: bool = False, **settings: Any
     ) -> list[list[Completion]]:
+        """Sample the policy, or the `base` model. The other `settings` are fields of `sampling.Settings`."""
         wanted = "base" if base else "policy"
         if self._sampler_holds != wanted:
             self.sampler.sync(reference=base)
             self._sampler_holds = wanted
-        groups = self.sampler.sample(
-            prompts,
-            temperature=temperature,
-            max_new_tokens=max_new_tokens,
-            top_p=top_p,
-            top_k=top_k,
-            stop=self.chat.stop_strings(stop),
-            when_idle=when_idle,
-        )
+        groups = self.sampler.sample(prompts, stop=self.chat.stop_strings(stop), **settings)
         if any(np.isnan(group[0].logprobs).any() for group in groups):
             raise DivergedError("The model gives NaN log-probabilities.")
         return groups
@@ -137,7 +121,6 @@ def _load(model: ModelSpec, stop_ids: tuple[int, ...]) -> tuple[Policy, Sampler]
         precision=model.precision,
         lora_rank=model.lora_rank,
         checkpointing=model.checkpointing,
-        micro_batch_tokens=None,
     )
     return policy, make_sampler(model.sampler, policy, stop_ids)
 

@@ -26,7 +26,7 @@ class SampleSpec(Spec):
 
     model: ModelSpec
     run: Spec | None
-    """None samples the model's own weights."""
+    """With no run, the model is sampled as it is."""
     problems: ProblemSet
     instruction: str
     samples: int

@@ -55,7 +55,7 @@ class PrefixTree:
         return np.arange(len(self.added_S)).repeat(self.added_S)
 
     def parents(self) -> np.ndarray:
-        """-1 for a root."""
+        """Return each node's parent, and -1 for a root."""
         return np.where(self.depths_N > 0, self.branches_SL[self.adding_branches(), self.depths_N - 1], -1)
 
     def subtree_ends(self) -> np.ndarray:

@@ -8,8 +8,9 @@ from attrs import astuple, evolve, frozen
 from torch import Tensor
 
 from claimsuite.model import NATIVE_FAMILIES
-from claimsuite.model.products import linear
-from claimsuite.model.rounding import dithered, dithers, stacked
+from claimsuite.model.kernels.products import linear
+from claimsuite.model.kernels.rounding import dithered, dithers, stacked
+from claimsuite.model.kernels.shape import Shape
 
 # The other kinds of rotary embedding change their frequencies with the length of the sequence.
 FIXED_ROPE = ("default", "linear", "llama3", "yarn")
@@ -27,31 +28,6 @@ def why_not_native(config: Any) -> str | None:
     if rope.get("rope_type", "default") not in FIXED_ROPE or rope.get("partial_rotary_factor", 1) != 1:
         return "its rotary embedding is dynamic or partial"
     return None
-
-
-@frozen
-class Shape:
-    layers: int
-    hidden: int
-    intermediate: int
-    heads: int
-    kv_heads: int
-    head_dim: int
-    vocabulary: int
-    eps: float
-
-    @classmethod
-    def of(cls, config: Any) -> "Shape":
-        return cls(
-            layers=config.num_hidden_layers,
-            hidden=config.hidden_size,
-            intermediate=config.intermediate_size,
-            heads=config.num_attention_heads,
-            kv_heads=config.num_key_value_heads,
-            head_dim=getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads,
-            vocabulary=config.vocab_size,
-            eps=config.rms_norm_eps,
-        )
 
 
 @frozen(eq=False)
@@ -115,7 +91,7 @@ class Weights:
         self._adapters = adapters
 
     def layer(self, index: int) -> Layer:
-        """Fused when asked for, so that gradient checkpointing need not keep the copies."""
+        """Fuse a layer's weights on demand, so that gradient checkpointing need not keep the copies."""
         block = self._blocks[index]
         attention, mlp = block.self_attn, block.mlp
         qk_norm = None

@@ -53,7 +53,7 @@ def add_flags(parser: pytest.Parser) -> None:
 
 
 def given(options: argparse.Namespace, names: list[str]) -> dict[str, Any]:
-    """Those of the named options that the user set."""
+    """Return the named options that the user set."""
     values = {name: getattr(options, f"claim_{name}") for name in names}
     values["set"] = dict(map(_setting, values["set"] or ()))
     return {name: value for name, value in values.items() if value is not None}

@@ -50,9 +50,9 @@ def merged(steps: Sequence[StepLog]) -> StepLog:
 class CurvePoint:
     step: int
     rollouts: int
-    """All sampled for training so far, the method's extra ones included."""
+    """The rollouts sampled for training so far, the method's extra ones included."""
     accuracy_Q: list[float]
-    """On the first validation questions."""
+    """The accuracy on each of the first validation questions."""
 
 
 @define

@@ -17,7 +17,7 @@ class Text:
 @frozen
 class Bullets:
     items: list[tuple[str, str]]
-    """(label, text)"""
+    """Each is a label and a text."""
 
 
 @frozen
@@ -25,7 +25,7 @@ class Verbatim:
     """Texts that keep their line breaks, side by side where there is room."""
 
     items: list[tuple[str, str]]
-    """(label, text)"""
+    """Each is a label and a text."""
 
 
 @frozen
@@ -38,7 +38,7 @@ class Table:
     """Figures align right. Halves are two lists of two columns, whose rows need not correspond."""
 
     def upright(self) -> "Table":
-        """Transposed, if it is too wide and that makes it narrower."""
+        """Transpose the table, if it is too wide and that makes it narrower."""
         return self.transposed() if self.rows and len(self.header) > max(WIDEST, len(self.rows) + 1) else self
 
     def transposed(self) -> "Table":
@@ -57,7 +57,7 @@ class Line:
 
 @frozen
 class Chart:
-    """In the coordinates of the drawing."""
+    """A chart whose ticks and lines are in the coordinates of the drawing."""
 
     title: str
     x_label: str

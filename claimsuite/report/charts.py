@@ -20,12 +20,12 @@ from claimsuite.report.document import (
 WIDTH, HEIGHT = 1000, 640
 LEFT, NAMED_LEFT, RIGHT, TOP, BOTTOM = 130, 330, 950, 90, 520
 MOST_POINTS = 30
-"""On a curve of a counter. A longer run is averaged over windows of steps."""
+"""A counter's curve has at most this many points. A longer run is averaged over windows of steps."""
 LONGEST_NAME = 16
 
 Floats = NDArray[np.float64]
 Path = tuple[int, str, Floats]
-"""(arm, role, points (N, 2)), in the data's units."""
+"""An arm's index, a role and points (N, 2), in the data's units."""
 
 
 def claim_charts(claim: ClaimReport) -> Charts:
@@ -138,7 +138,7 @@ class _Axis:
         return round(self._start + (value - self._low) / (self._high - self._low) * (self._end - self._start))
 
     def ticks(self) -> list[tuple[int, str]]:
-        """Up to seven multiples of 1, 2 or 5 times a power of ten."""
+        """Place ticks at up to seven multiples of 1, 2 or 5 times a power of ten."""
         least = max((self._high - self._low) / 6, self._least_step)
         power = 10.0 ** math.floor(math.log10(least))
         step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least)

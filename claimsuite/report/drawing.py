@@ -11,7 +11,7 @@ from claimsuite.report.forest import Row
 from claimsuite.report.outline import FOREST_KEY, Outline
 
 COLOURS = 10
-"""In templates/plots.css. Further arms take them again, with dashed lines."""
+"""templates/plots.css has this many. Further arms take them again, with dashed lines."""
 
 
 @cache

@@ -125,7 +125,7 @@ def _runs(arm: ArmReport) -> Iterator[Row]:
 
 
 def latex(blocks: Iterable[Table], title: str = "") -> str:
-    """To `\\input`. Each table is a float, unless it is too long for a page."""
+    """Write tables for `\\input`. Each table is a float, unless it is too long for a page."""
     needs = "% Needs \\usepackage{array,booktabs,longtable}."
     return "\n".join([needs, *(_latex_table(table, title) for table in blocks)])
 

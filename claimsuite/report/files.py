@@ -39,7 +39,7 @@ def last_report() -> Path:
 
 
 def keep_as_last(document: Report) -> None:
-    """For a user who did not ask for a report and then wants one. A read-only cache keeps none."""
+    """Keep the report for a user who asks for it only afterwards. A read-only cache keeps none."""
     with suppress(OSError):
         last_report().parent.mkdir(parents=True, exist_ok=True)
         _store(document, last_report())

@@ -42,7 +42,7 @@ SERIES = ("reward", "entropy", "length", "kl", "active_groups", "draft_fallback"
 """The counters that are kept step by step."""
 DISAGREEMENTS = 4
 ALL_PAIRS_UP_TO = 4
-"""Arms. Beyond that, gaps are given only for the pairs that the criterion compares."""
+"""With more arms than this, gaps are given only for the pairs that the criterion compares."""
 EXTRA = "extra_rollouts/"
 
 

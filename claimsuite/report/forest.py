@@ -40,7 +40,7 @@ class Row:
     interval: str = ""
     strip: Strip | None = None
     anchor: str | None = None
-    """None for a part of a claim."""
+    """The id of the claim's chapter. A part of a claim has none."""
 
 
 def claim_rows(claim: ClaimReport, anchor: str) -> list[Row]:

@@ -18,7 +18,7 @@ from claimsuite.report.document import (
 from claimsuite.verdicts import Outcome
 
 LONGEST_COMPLETION = 3000
-"""Characters shown. report.json keeps them all."""
+"""This many characters are shown. report.json keeps them all."""
 FOREST_KEY = (
     "A dot is the measured effect and a bar its interval. The solid line is no effect, and a dashed one is "
     "the claimed size. Each claim has its own axis. A dotted bar is unbounded."
@@ -30,7 +30,7 @@ class Chapter:
     """One claim, or one error."""
 
     anchor: str
-    """Safe as an id and as a file name."""
+    """A name that is safe as an id and as a file name."""
     title: str
     outcome: str
     headline: str

@@ -170,7 +170,7 @@ def size(count: float) -> str:
 
 
 def _in_units(value: float, units: Mapping[str, float]) -> str:
-    """In the largest of the units, given largest first, of which it makes two."""
+    """Write the value in the first of the units that fits into it twice."""
     unit = next((unit for unit, scale in units.items() if value >= 2 * scale), list(units)[-1])
     value /= units[unit]
     return f"{value:,.{int(value < 10)}f} {unit}"

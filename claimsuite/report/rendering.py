@@ -37,7 +37,7 @@ def render(document: Report) -> dict[str, str]:
 
 
 def verdict_table(document: Report) -> str:
-    """In Markdown, for a README."""
+    """Write the table of verdicts in Markdown, for a README."""
     document = from_json(_printable(to_json(document)), Report)
     overrides = markdown.escaped(words.overrides(document.claims))
     return f"{markdown.table(tables.verdicts(document))}\n\n{overrides}".rstrip()

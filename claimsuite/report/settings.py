@@ -18,7 +18,7 @@ def flatten(prefix: str, value: Any) -> dict[str, str]:
 
 
 def arm_settings(arm: ArmPlan) -> dict[str, str]:
-    """Only what takes effect on this kind of arm."""
+    """List only the settings that take effect on this kind of arm."""
     settings = {"arm": describe(arm.subject)}
     if not arm.models:
         return settings

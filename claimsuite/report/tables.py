@@ -137,7 +137,7 @@ def parts(claim: ClaimReport) -> Table:
 
 
 def settings(claim: ClaimReport) -> tuple[Table, Table]:
-    """Those that differ between the arms that have them, and the rest."""
+    """Return a table of the settings that differ between arms, and one of the rest."""
     arms = {name: arm.settings for name, arm in claim.arms.items()}
     differing, alike = [], []
     for key in dict.fromkeys(key for own in arms.values() for key in own):

@@ -14,7 +14,7 @@ from claimsuite.report.document import (
 from claimsuite.verdicts.verdict import number
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-"""Also the marks that reverse the direction of text, and halves of characters, which cannot be printed."""
+"""This also matches marks that reverse the direction of text, and halves of characters."""
 
 
 def headline(claim: ClaimReport) -> str:

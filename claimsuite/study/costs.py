@@ -7,13 +7,13 @@ from claimsuite.model.spec import ModelSpec
 from claimsuite.study.work import Work
 
 _TRAINING_FACTOR = 4
-"""A token that is sampled and trained on, against one that is only sampled."""
+"""A token that is sampled and trained on costs this many that are only sampled."""
 _SMALL_GB = 0.05
 _ACTIVATIONS_GB = 1.5
 
 
 def relative_cost(works: Sequence[Work], cache: Cache) -> float:
-    """In tokens that may be sampled."""
+    """Estimate a job's length, as the number of tokens that it may sample."""
     specs = {spec.samples.key: spec.samples for work in works for spec in work.grades}.values()
     cost = sum(len(spec.problems) * spec.samples * spec.max_new_tokens for spec in specs)
     if (run := works[0].run) and run.stored(cache) is None:
@@ -23,7 +23,7 @@ def relative_cost(works: Sequence[Work], cache: Cache) -> float:
 
 
 def memory_gb(model: ModelSpec) -> float | None:
-    """None takes a whole GPU: a real model sizes its batches to all the memory that it finds."""
+    """Estimate a job's memory. None asks for a whole GPU, since a real model uses all that it finds."""
     size = model.files.gigabytes
     if model.device == "cuda":
         return 3.0 if size < _SMALL_GB and model.sampler == "native" else None

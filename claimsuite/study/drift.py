@@ -16,8 +16,7 @@ from claimsuite.study.trial import Finding
 from claimsuite.workers import Failure, Unfinished
 
 TOLERANCE = 4.0
-"""In standard deviations between seeds. Two unrelated runs differ by 1.4 of them, and a GPU repeat by less.
-"""
+"""A run may move by this many standard deviations between seeds. Unrelated runs differ by 1.4."""
 
 
 @frozen
@@ -27,7 +26,7 @@ class Drift:
 
 
 def check_drift(study: Study, findings: Iterable[Finding]) -> Drift:
-    """The date picks the run, so that nightly jobs take the cached ones in turn."""
+    """Retrain the run that the date picks, so that nightly jobs take the cached ones in turn."""
     candidates = {
         result.run.key: (arm, seed)
         for finding in findings

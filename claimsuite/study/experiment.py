@@ -27,7 +27,7 @@ from claimsuite.train.spec import RunSpec
 from claimsuite.verdicts import stages
 from claimsuite.verdicts.interval import ALPHA
 from claimsuite.workers.devices import cpu_multiplies_bfloat16, default_device
-from claimsuite.workers.helper import Helper
+from claimsuite.workers.helper import HelperProcess
 
 TUNING_SEEDS = (SEED_LIMIT, SEED_LIMIT + 1)
 TUNING_SAMPLES = 4
@@ -47,7 +47,7 @@ class ArmPlan:
     benchmarks: tuple[ProblemSet, ...]
     split: Split | None
     votes: bool
-    helper: Helper
+    helper: HelperProcess
 
     @property
     def kind(self) -> ArmKind:

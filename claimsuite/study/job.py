@@ -40,11 +40,11 @@ class Result:
 class Performed:
     trained: bool
     entries: dict[str, Entry]
-    """By their specs' keys. A lookup might miss them, as when a Ray node has other variables."""
+    """The entries, by their specs' keys. A lookup might miss them if a Ray node has other variables."""
 
 
 def read(work: Work, cache: Cache, made: Mapping[str, Entry] = MappingProxyType({})) -> Result | None:
-    """None unless all of it is in the cache."""
+    """Read finished work, or return None unless all of it is in the cache."""
 
     def stored(spec: Spec) -> Entry | None:
         return cache.get(spec.kind, made[spec.key].key) if spec.key in made else spec.stored(cache)
@@ -97,7 +97,7 @@ def _reads(upstream: Entry | None, *, own: bool) -> Reads:
 
 @define
 class Stages:
-    """Runs in a worker process. It imports torch only if something has to be trained or sampled."""
+    """Trains, samples and grades in a worker process. It imports torch only to train or sample."""
 
     cache: Cache
     checkpoint_seconds: float

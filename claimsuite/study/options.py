@@ -66,7 +66,7 @@ class Options:
     workers: int | None = field(default=None, validator=valid.optional_count)
     ray: str | None = None
     time_budget: float | None = field(default=None, validator=attrs.validators.optional(valid.positive))
-    """Minutes."""
+    """The budget is in minutes."""
     call_seconds: float = field(default=CALL_SECONDS, validator=valid.positive)
     checkpoint_seconds: float = field(default=300.0, validator=valid.not_negative)
     track: str | None = field(default=None, validator=_installed_tracker)

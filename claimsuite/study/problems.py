@@ -14,7 +14,7 @@ from claimsuite.claim.scale import Evaluation, Training
 from claimsuite.data import Dataset, ProblemSet, duplicates, overlap
 from claimsuite.data.loading import load_any_golds
 from claimsuite.errors import DataError
-from claimsuite.workers.helper import HELPER_LOG, Helper
+from claimsuite.workers.helper import HELPER_LOG, HelperProcess
 
 
 @frozen
@@ -41,13 +41,13 @@ class ProblemLoader:
     """Loads each data set once in a session, and caches the searches for overlap."""
 
     cache: Cache
-    helper: Helper = field(kw_only=True)
+    helper: HelperProcess = field(kw_only=True)
     _loaded: dict[Dataset, ProblemSet] = field(factory=dict)
     _splits: dict[tuple[object, ...], Split] = field(factory=dict)
 
     @helper.default
-    def _helper(self) -> Helper:
-        return Helper(self.cache.log_path(HELPER_LOG))
+    def _helper(self) -> HelperProcess:
+        return HelperProcess(self.cache.log_path(HELPER_LOG))
 
     def load(self, dataset: Dataset) -> ProblemSet:
         if dataset not in self._loaded and dataset.task and is_users(type(dataset.task)):

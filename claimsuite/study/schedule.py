@@ -17,7 +17,7 @@ from claimsuite.study.problems import ProblemLoader
 from claimsuite.study.trial import Finding, Results, Trial
 from claimsuite.study.work import Work
 from claimsuite.workers import Failure, Job, Pool, Progress, Unfinished, default_device
-from claimsuite.workers.helper import HELPER_LOG, Helper
+from claimsuite.workers.helper import HELPER_LOG, HelperProcess
 
 Conduct = Generator[list[Work], Results, Finding]
 
@@ -69,7 +69,7 @@ class Study:
         options = self.options
         deadline = None if options.time_budget is None else time.monotonic() + 60 * options.time_budget
         self.loader = ProblemLoader(
-            self.cache, helper=Helper(self.cache.log_path(HELPER_LOG), options.call_seconds, deadline)
+            self.cache, helper=HelperProcess(self.cache.log_path(HELPER_LOG), options.call_seconds, deadline)
         )
         self.pool = Pool(
             options.device or default_device(),

@@ -8,7 +8,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 LONGEST = 200
-"""Characters. This also bounds the depth of brackets and the size of a value."""
+"""The limit in characters also bounds the depth of brackets and the size of a value."""
 
 _SPELLINGS = {
     r"\\left|\\right|\\?\$|(?<=\d),(?=\d{3}(?!\d))": "",
@@ -29,7 +29,7 @@ _OPERATORS: dict[type, Callable[[Fraction, Fraction], Fraction]] = {
 class Expression(NamedTuple):
     value: Fraction
     numbers: tuple[Fraction, ...]
-    """Those that it is written with, in order and without their signs."""
+    """The numbers that it is written with, in order and without their signs."""
 
 
 def evaluate(text: str) -> Expression | None:

@@ -39,9 +39,9 @@ def verify(recipe: tuple[str, dict[str, Any]], row: Row, answer: str) -> Status:
 
 @cache
 def _pool() -> Any:
-    from graders.pool import Pool
+    from graders.pool import GraderPool
 
-    return Pool(__name__)
+    return GraderPool(__name__)
 
 
 def serve() -> None:

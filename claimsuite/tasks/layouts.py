@@ -5,7 +5,7 @@ from os.path import commonprefix
 
 from attrs import frozen
 
-from algorithms.prompts import EXEMPLAR_TASK, Layout, with_draft, with_exemplars
+from algorithms.prompts import EXEMPLAR_TASK, PromptLayout, with_draft, with_exemplars
 from claimsuite.tasks.conversation import Conversation
 from claimsuite.tasks.maths import Maths
 from claimsuite.tasks.task import Task, stop_strings
@@ -18,7 +18,7 @@ DRAFT_TASK = "That draft may be wrong. Correct and improve it."
 BREAK = "\n\n"
 
 
-def layout_for(task: Task, questions: Sequence[str], prompts: Sequence[Conversation]) -> Layout | None:
+def layout_for(task: Task, questions: Sequence[str], prompts: Sequence[Conversation]) -> PromptLayout | None:
     """Return the layout for a training set. None stands for the papers' own."""
     if not task.plain:
         return None if isinstance(task, Maths) else ChatLayout()
@@ -44,7 +44,7 @@ class PlainLayout:
 
     header: str
     prompts: Mapping[str, str]
-    """By question."""
+    """Each question's whole prompt."""
     stop: tuple[str, ...]
 
     def with_exemplars(self, prompt: str, exemplars: Sequence[tuple[str, str]]) -> str:

@@ -58,10 +58,10 @@ class Reward:
 
     correct: float = field(default=1.0, validator=valid.number)
     wrong: float = field(default=0.0, validator=valid.number)
-    """For an answer that could be extracted and is not right."""
+    """This is paid for an answer that could be extracted and is not right."""
     no_answer: float = field(default=0.0, validator=valid.number)
     per_token: float = field(default=0.0, validator=valid.number)
-    """Added for each token: negative for a length penalty."""
+    """This is added for each token, so a negative value is a length penalty."""
     grader: Grader = field(default="symbolic", validator=known_grader)
 
     @property

@@ -56,7 +56,7 @@ def with_slip(problem: Worked, rng: Random) -> str:
 
 @cache
 def problem_set(name: str) -> list[Worked]:
-    """Distinct problems, taking the levels and families in turn, so that any first part is balanced."""
+    """Draw distinct problems, taking the levels and families in turn, so that any first part is balanced."""
     split, families, size = SETS[name]
     rng = Random(name)
     kinds = cycle(product(LEVELS, families))

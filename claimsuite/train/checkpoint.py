@@ -44,7 +44,7 @@ def restore(folder: Path, learner: Learner) -> tuple[dict[str, Any], RunLog]:
 
 
 def encode_state(state: dict[str, Any]) -> str:
-    """Refuses a state that would come back changed, since the resumed run would then differ unnoticed."""
+    """Refuse a state that would come back changed, since the resumed run would then differ unnoticed."""
     advice = "Keep to dicts with string keys, lists, strings, numbers, booleans and None."
     try:
         text = json.dumps(state)

@@ -28,7 +28,7 @@ def log_groups(groups: list[Group], trainer: Trainer) -> None:
 def log_drift(
     groups: list[Group], trainer: Trainer, learner: Learner, *, offline: bool, precision: str
 ) -> None:
-    """On a few rollouts: the KL from the base model, and the gap between the sampler and the trainer."""
+    """Log the KL from the base model, and the gap between sampler and trainer, on a few rollouts."""
     rollouts = [group[0] for group in groups if group][:PROBED_ROLLOUTS]
     if not rollouts:
         return

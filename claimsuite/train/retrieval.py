@@ -18,7 +18,7 @@ _FILE = "neighbours.safetensors"
 
 
 def neighbours(problems: ProblemSet, k: int, embedder: str, device: str, cache: Cache) -> NDArray[np.int64]:
-    """(N, K), nearest first by cosine, without the question itself."""
+    """Find the neighbours, (N, K), nearest first by cosine, without the question itself."""
 
     def build(folder: Path) -> dict[str, Any]:
         from sklearn.neighbors import NearestNeighbors

@@ -34,7 +34,7 @@ class Run:
 
     @property
     def next_step(self) -> int:
-        """0 is the method's preparation."""
+        """Step 0 is the method's preparation."""
         return len(self.log.steps)
 
     def advance(self) -> None:

@@ -26,7 +26,7 @@ class RunSpec(Spec):
     model: ModelSpec
     method: Method
     training: Training
-    """With a single rate for `lr`."""
+    """Its `lr` is the one rate that this run uses."""
     problems: ProblemSet
     curve_problems: ProblemSet
     instruction: str

@@ -14,7 +14,7 @@ from claimsuite.train.spec import RunSpec
 
 PROJECT = "claimsuite"
 TENSORBOARD = ".tensorboard"
-"""In the cache folder, which is the one place that every worker can write."""
+"""The logs go in the cache folder, which is the one place that every worker can write."""
 
 
 @contextmanager

@@ -149,7 +149,7 @@ class Learner:
         self._runtime.weights_changed()
 
     def _clip(self) -> float:
-        """Returns the gradient's norm as it was."""
+        """Clip the gradient, and return the norm that it had."""
         return float(
             self._accelerator.clip_grad_norm_(self.parameters.values(), self._training.max_grad_norm)
         )
@@ -160,7 +160,7 @@ class Learner:
         return [target for unit in units if any(map(self.method.gives_gradient, unit)) for target in unit]
 
     def _old_logprobs(self, mini_batches: list[list[Target]]) -> dict[Rollout, Floats]:
-        """The first mini-batch needs none: it meets the weights that sampled it."""
+        """The first mini-batch needs no old log-probs, as the weights have not changed since sampling."""
         if self.method.offline:
             return {}
         rollouts = [target.rollout for targets in mini_batches[1:] for target in self._active(targets)]

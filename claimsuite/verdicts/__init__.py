@@ -1,7 +1,6 @@
 """From scores to a verdict: intervals over seeds and questions, criteria and staged seeds."""
 
 from claimsuite.checks.check import Check, Reason
-from claimsuite.verdicts.arms import Gain
 from claimsuite.verdicts.arrays import compare
 from claimsuite.verdicts.compound import AllOf, Ranking
 from claimsuite.verdicts.criterion import Criterion
@@ -9,6 +8,7 @@ from claimsuite.verdicts.differences import Beats, Equivalent, NoWorse
 from claimsuite.verdicts.faster import Faster
 from claimsuite.verdicts.recovery import Recovery
 from claimsuite.verdicts.scores import Curve, Scores
+from claimsuite.verdicts.sides import Gain
 from claimsuite.verdicts.staging import stages
 from claimsuite.verdicts.thresholds import AtLeast, AtMost
 from claimsuite.verdicts.verdict import Outcome, Verdict

@@ -5,9 +5,9 @@ import numpy as np
 from claimsuite.checks.check import Check
 from claimsuite.checks.design import too_few_seeds
 from claimsuite.checks.scores import Levels, at_an_end, same_scores
-from claimsuite.verdicts.arms import mean
 from claimsuite.verdicts.criterion import ByArm, Criterion, near_enough
 from claimsuite.verdicts.scores import Scores
+from claimsuite.verdicts.sides import mean
 
 
 def score_checks(criterion: Criterion, scores: ByArm) -> list[Check]:

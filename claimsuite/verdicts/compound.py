@@ -13,10 +13,10 @@ import attrs
 
 from claimsuite.checks.check import Reason
 from claimsuite.errors import DeclarationError
-from claimsuite.verdicts.arms import Side, check_distinct, check_side
 from claimsuite.verdicts.criterion import ByArm, Criterion, SimpleCriterion, one_size, outcome_of
 from claimsuite.verdicts.differences import SIZES, Beats
 from claimsuite.verdicts.interval import IntervalRule
+from claimsuite.verdicts.sides import Side, check_distinct, check_side
 from claimsuite.verdicts.verdict import Outcome, Verdict, sentence
 
 
@@ -47,7 +47,7 @@ class _Compound(Criterion):
     def _settle(
         self, leaf: SimpleCriterion, scores: ByArm, look: IntervalRule
     ) -> tuple[Outcome, IntervalRule]:
-        """A part's outcome, and the look that gave it."""
+        """Return a part's outcome, and the rule that gave it."""
         if leaf.decide(scores, look) == Outcome.REPRODUCED:
             return Outcome.REPRODUCED, look
         shared = look.shared(len(self.leaves))

@@ -14,10 +14,10 @@ import attrs
 
 from claimsuite.checks.design import MIN_SEEDS, THESE_CHECKPOINTS
 from claimsuite.errors import DataError, DeclarationError, unknown
-from claimsuite.verdicts import arms
 from claimsuite.verdicts.interval import ALPHA, IntervalRule
 from claimsuite.verdicts.scores import Scores
-from claimsuite.verdicts.settle import underpowered
+from claimsuite.verdicts.sides import Side, pairs, weights
+from claimsuite.verdicts.underpowered import underpowered
 from claimsuite.verdicts.verdict import (
     THESE_QUESTIONS,
     Outcome,
@@ -47,12 +47,12 @@ class Criterion(ABC):
     @property
     def arms(self) -> tuple[str, ...]:
         """The names of the arms that it reads."""
-        return tuple(arms.weights(*((1, side) for leaf in self.leaves for side in leaf.sides)))
+        return tuple(weights(*((1, side) for leaf in self.leaves for side in leaf.sides)))
 
     @property
     def pairs(self) -> tuple[tuple[str, str], ...]:
         """The arms that it compares with each other."""
-        return tuple(dict.fromkeys(pair for leaf in self.leaves for pair in arms.pairs(*leaf.sides)))
+        return tuple(dict.fromkeys(pair for leaf in self.leaves for pair in pairs(*leaf.sides)))
 
     @property
     def distinct_pairs(self) -> list[tuple[str, str]]:
@@ -111,7 +111,7 @@ class Criterion(ABC):
 
 
 @attrs.frozen(kw_only=True)
-class Finding:
+class Measurement:
     """What a single comparison measured, and what that means given its outcome."""
 
     subject: str
@@ -141,7 +141,7 @@ class SimpleCriterion(Criterion):
 
     @property
     @abstractmethod
-    def sides(self) -> tuple[arms.Side, ...]:
+    def sides(self) -> tuple[Side, ...]:
         """The arms or gains that it names, the baseline last."""
 
     @property
@@ -149,7 +149,7 @@ class SimpleCriterion(Criterion):
         return (self,)
 
     @abstractmethod
-    def _finding(self, scores: ByArm, look: IntervalRule, outcome: Outcome) -> Finding: ...
+    def _measure(self, scores: ByArm, look: IntervalRule, outcome: Outcome) -> Measurement: ...
 
     def _unit(self, scores: ByArm) -> str:
         return "points" if scores[self.arms[0]].accuracy else ""
@@ -175,20 +175,20 @@ class SimpleCriterion(Criterion):
             statement = sentence(self.describe(), "the metric is undefined", scope)
             return Verdict(Outcome.INCONCLUSIVE, reasons=(undefined,), statement=statement, scope=scope)
         outcome = self.decide(scores, look)
-        finding = self._finding(scores, look, outcome)
+        measured = self._measure(scores, look, outcome)
         decided = outcome != Outcome.INCONCLUSIVE
         return Verdict(
             outcome,
-            effect=finding.effect,
-            interval=finding.interval,
-            reasons=() if decided else (finding.obstacle or self._underpowered(scores, look),),
-            level=1 - finding.alpha,
-            unit=finding.unit,
-            claimed=finding.claimed,
-            null=finding.null,
-            statement=sentence(finding.evidence(), finding.conclusion, scope),
+            effect=measured.effect,
+            interval=measured.interval,
+            reasons=() if decided else (measured.obstacle or self._underpowered(scores, look),),
+            level=1 - measured.alpha,
+            unit=measured.unit,
+            claimed=measured.claimed,
+            null=measured.null,
+            statement=sentence(measured.evidence(), measured.conclusion, scope),
             scope=scope,
-            evidence=finding.evidence(),
+            evidence=measured.evidence(),
         )
 
     def _underpowered(self, scores: ByArm, look: IntervalRule) -> Reason:

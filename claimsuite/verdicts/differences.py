@@ -5,10 +5,9 @@ import math
 import attrs
 
 from claimsuite.errors import DeclarationError
-from claimsuite.verdicts.arms import Side, check_distinct, check_side, mean, terms
 from claimsuite.verdicts.criterion import (
     ByArm,
-    Finding,
+    Measurement,
     SimpleCriterion,
     check_unit,
     near_enough,
@@ -17,6 +16,7 @@ from claimsuite.verdicts.criterion import (
 )
 from claimsuite.verdicts.interval import Bounds, IntervalRule
 from claimsuite.verdicts.scores import POINTS
+from claimsuite.verdicts.sides import Side, check_distinct, check_side, mean, terms
 from claimsuite.verdicts.verdict import Outcome, amount
 
 SIZES = "points=3 for an accuracy, relative=0.04 for 4% of the baseline, or by=50 in the metric's own unit"
@@ -90,9 +90,9 @@ class _Difference(SimpleCriterion):
         joint = look.bounds(terms(scores, (self._sign, self.a), (-self._sign - share, self.b)))
         return Bounds(excess, max(gain.half_width, joint.half_width), max(gain.unseen, joint.unseen))
 
-    def _report(self, scores: ByArm, look: IntervalRule, claimed_gain: float, conclusion: str) -> Finding:
+    def _report(self, scores: ByArm, look: IntervalRule, claimed_gain: float, conclusion: str) -> Measurement:
         difference = look.bounds(terms(scores, (1, self.a), (-1, self.b)))
-        return Finding(
+        return Measurement(
             subject=f"{self.a} - {self.b}",
             effect=difference.mean,
             interval=difference.interval,
@@ -125,7 +125,7 @@ class Beats(_Difference):
             confirmed=gain.lo > 0 and near_enough(gain.mean, self._size(scores)),
         )
 
-    def _finding(self, scores: ByArm, look: IntervalRule, outcome: Outcome) -> Finding:
+    def _measure(self, scores: ByArm, look: IntervalRule, outcome: Outcome) -> Measurement:
         gain = self._gain(scores, look)
         noun = "reduction" if self.lower_is_better else "gain"
         claimed = f"the claimed {noun} of {self.size_in_words}"
@@ -159,7 +159,7 @@ class NoWorse(_Difference):
         spare = self._beyond(scores, look, self._gain(scores, look), -1)
         return outcome_of(refuted=spare.below(0), confirmed=spare.above(0))
 
-    def _finding(self, scores: ByArm, look: IntervalRule, outcome: Outcome) -> Finding:
+    def _measure(self, scores: ByArm, look: IntervalRule, outcome: Outcome) -> Measurement:
         state = {
             Outcome.REPRODUCED: "ruled out",
             Outcome.NOT_REPRODUCED: "shown",
@@ -192,7 +192,7 @@ class Equivalent(_Difference):
         gain = self._gain(scores, look)
         return self._beyond(scores, look, gain, -1), self._beyond(scores, look, gain, 1)
 
-    def _finding(self, scores: ByArm, look: IntervalRule, outcome: Outcome) -> Finding:
+    def _measure(self, scores: ByArm, look: IntervalRule, outcome: Outcome) -> Measurement:
         state = {
             Outcome.REPRODUCED: "within",
             Outcome.NOT_REPRODUCED: "beyond",

@@ -6,18 +6,18 @@ import attrs
 
 from claimsuite.checks.check import Reason
 from claimsuite.errors import DeclarationError
-from claimsuite.verdicts.arms import Side, check_distinct
 from claimsuite.verdicts.criterion import (
     ByArm,
-    Finding,
+    Measurement,
     SimpleCriterion,
     check_number,
     near_enough,
     outcome_of,
 )
 from claimsuite.verdicts.interval import IntervalRule
-from claimsuite.verdicts.race import MOST_SPEEDUP, Race, Runs
+from claimsuite.verdicts.race import MOST_SPEEDUP, LearningCurves, Race
 from claimsuite.verdicts.scores import POINTS
+from claimsuite.verdicts.sides import Side, check_distinct
 from claimsuite.verdicts.verdict import THESE_QUESTIONS, Outcome
 
 
@@ -82,18 +82,18 @@ class Faster(SimpleCriterion):
         )
 
     def _race(self, scores: ByArm, look: IntervalRule) -> Race:
-        a, b = (Runs.of(arm, scores[arm], self.unit) for arm in (self.a, self.b))
+        a, b = (LearningCurves.of(arm, scores[arm], self.unit) for arm in (self.a, self.b))
         return Race(a, b, self.target, look)
 
     def _questions(self, scores: ByArm) -> int | None:
-        questions = Runs.of(self.b, scores[self.b], self.unit).values_STQ.shape[2]
+        questions = LearningCurves.of(self.b, scores[self.b], self.unit).values_STQ.shape[2]
         return questions if questions > 1 else None
 
     def _scope(self, scores: ByArm) -> tuple[str, ...]:
         others = tuple(limit for limit in super()._scope(scores) if limit != THESE_QUESTIONS)
         return others if self._questions(scores) else (THESE_QUESTIONS, *others)
 
-    def _finding(self, scores: ByArm, look: IntervalRule, outcome: Outcome) -> Finding:
+    def _measure(self, scores: ByArm, look: IntervalRule, outcome: Outcome) -> Measurement:
         race = self._race(scores, look)
         interval = race.interval(self.times) if race.is_on else None
         claimed = f"the claimed {self.times:g} times"
@@ -105,7 +105,7 @@ class Faster(SimpleCriterion):
             )
         else:
             conclusion = f"{claimed} is neither shown nor ruled out"
-        return Finding(
+        return Measurement(
             subject=f"The speed-up of {self.a} on {self.b} in {self.unit} to {race.level:.1f} points",
             effect=race.speedup,
             interval=interval,

@@ -57,7 +57,7 @@ class Bounds:
 
 @attrs.frozen
 class IntervalRule:
-    """One look at the data: its error budget, and the size at which to imagine the experiment."""
+    """How one look at the data computes intervals: its error budget, and any growth to project."""
 
     alpha: float = ALPHA
     seeds: int = 0
@@ -66,7 +66,7 @@ class IntervalRule:
     """Project every benchmark to this many times its questions."""
 
     def shared(self, ways: int) -> "IntervalRule":
-        """The look left to each of several chances to err."""
+        """Split the error budget between several chances to err."""
         return IntervalRule(self.alpha / ways, self.seeds, self.question_factor)
 
     def bounds(self, terms: Terms) -> Bounds:

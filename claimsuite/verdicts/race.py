@@ -23,7 +23,7 @@ MOST_SPEEDUP = 100.0
 
 
 @attrs.frozen(eq=False)
-class Runs:
+class LearningCurves:
     """One arm's curves against their cost, joined by straight lines."""
 
     name: str
@@ -32,7 +32,7 @@ class Runs:
     values_STQ: Floats
 
     @classmethod
-    def of(cls, name: str, scores: Scores, unit: str) -> "Runs":
+    def of(cls, name: str, scores: Scores, unit: str) -> "LearningCurves":
         curve: Curve | None = scores.curve
         if curve is None or len(curve.steps) < 2:
             raise DataError(f"Faster needs learning curves, and {name} has none. Compare arms trained here.")
@@ -69,10 +69,10 @@ class Runs:
 
 @attrs.frozen(eq=False)
 class Race:
-    """Two arms and a target, at one look."""
+    """Two arms and the accuracy that both must reach."""
 
-    a: Runs
-    b: Runs
+    a: LearningCurves
+    b: LearningCurves
     target: float | None
     look: IntervalRule
 
@@ -83,7 +83,7 @@ class Race:
 
     @cached_property
     def speedup(self) -> float | None:
-        """None if `a` never arrives. If `b` never does, its whole budget counts, which understates it."""
+        """This is None if `a` never arrives. If `b` never does, its whole budget counts as its cost."""
         cost_a, cost_b = self.a.arrival(self.level), min(self.b.arrival(self.level), self.b.costs[-1])
         return float(cost_b / cost_a) if 0 < cost_a < math.inf and cost_b > 0 else None
 
@@ -112,7 +112,7 @@ class Race:
         return observed and all(self._lead(speedup, cost).below(0) for cost in self._arrivals)
 
     def interval(self, claimed: float) -> tuple[float, float] | None:
-        """From the greatest speed-up shown to the least ruled out, in steps of about 2%."""
+        """Return the range from the greatest speed-up shown to the least ruled out, in steps of about 2%."""
         factors = sorted([1.0, claimed, *np.geomspace(1 / MOST_SPEEDUP, MOST_SPEEDUP, 401).tolist()])
         centre = self.speedup or 0.0
         lo = next((k for k in reversed(factors) if k <= centre and self.shows(k)), 0.0)

@@ -6,9 +6,9 @@ import attrs
 
 from claimsuite.checks.check import Reason
 from claimsuite.errors import DeclarationError
-from claimsuite.verdicts.arms import Side, check_distinct, check_side, mean, terms
-from claimsuite.verdicts.criterion import ByArm, Finding, SimpleCriterion, check_number, outcome_of
+from claimsuite.verdicts.criterion import ByArm, Measurement, SimpleCriterion, check_number, outcome_of
 from claimsuite.verdicts.interval import Bounds, IntervalRule
+from claimsuite.verdicts.sides import Side, check_distinct, check_side, mean, terms
 from claimsuite.verdicts.verdict import Outcome, amount
 
 
@@ -59,7 +59,7 @@ class Recovery(SimpleCriterion):
         weights = (self._sign * weight for weight in (1, -ratio, ratio - 1))
         return look.bounds(terms(scores, *zip(weights, self.sides, strict=True)))
 
-    def _finding(self, scores: ByArm, look: IntervalRule, outcome: Outcome) -> Finding:
+    def _measure(self, scores: ByArm, look: IntervalRule, outcome: Outcome) -> Measurement:
         gain = self._gain(scores, look)
         recovered = self._sign * (mean(scores, self.arm) - mean(scores, self.baseline))
         ratio = recovered / gain.mean if gain.mean > 0 else None
@@ -83,7 +83,7 @@ class Recovery(SimpleCriterion):
                 f"{self.baseline}, so there is no gain to recover and the ratio means nothing. Choose a "
                 f"scale at which it gains, or compare {self.arm} with {self.reference} directly.",
             )
-        return Finding(
+        return Measurement(
             subject=f"({self.arm} - {self.baseline}) / ({self.reference} - {self.baseline})",
             effect=ratio,
             interval=interval,

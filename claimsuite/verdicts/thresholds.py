@@ -5,10 +5,17 @@ from typing import ClassVar
 import attrs
 
 from claimsuite.errors import DeclarationError
-from claimsuite.verdicts.arms import Gain, Side, check_side, terms
-from claimsuite.verdicts.criterion import ByArm, Finding, SimpleCriterion, check_unit, one_size, outcome_of
+from claimsuite.verdicts.criterion import (
+    ByArm,
+    Measurement,
+    SimpleCriterion,
+    check_unit,
+    one_size,
+    outcome_of,
+)
 from claimsuite.verdicts.interval import IntervalRule
 from claimsuite.verdicts.scores import POINTS
+from claimsuite.verdicts.sides import Gain, Side, check_side, terms
 from claimsuite.verdicts.verdict import Outcome
 
 SIZES = "points=40 for an accuracy of 40%, or value=500 in the metric's own unit"
@@ -56,14 +63,14 @@ class _Threshold(SimpleCriterion):
         met = level.mean - max(level.half_width, level.unseen) >= threshold
         return outcome_of(refuted=level.below(threshold), confirmed=met)
 
-    def _finding(self, scores: ByArm, look: IntervalRule, outcome: Outcome) -> Finding:
+    def _measure(self, scores: ByArm, look: IntervalRule, outcome: Outcome) -> Measurement:
         level = look.bounds(terms(scores, (1, self.arm)))
         conclusion = {
             Outcome.REPRODUCED: self._claim,
             Outcome.NOT_REPRODUCED: f"not {self._claim}",
             Outcome.INCONCLUSIVE: f"{self._claim} is neither shown nor ruled out",
         }[outcome]
-        return Finding(
+        return Measurement(
             subject=str(self.arm),
             effect=level.mean,
             interval=level.interval,

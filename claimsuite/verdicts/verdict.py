@@ -26,7 +26,7 @@ class Verdict:
     verdict: Outcome = attrs.field(converter=Outcome)
     effect: float | None = None
     interval: tuple[float, float] | None = None
-    """None where there is none. An end that the data leave open is infinite, and null in JSON."""
+    """The interval, if there is one. An end that the data leave open is infinite, and null in JSON."""
     reasons: tuple[Reason, ...] = attrs.field(default=(), converter=as_tuple)
     level: float | None = None
     """The interval's confidence level, such as 0.95."""
@@ -59,7 +59,7 @@ class Verdict:
         )
 
     def to_json(self) -> dict[str, Any]:
-        """Built-in values only, and no NaN or infinity."""
+        """Return the fields as built-in values, with no NaN or infinity."""
         return {
             **attrs.asdict(self, recurse=False),
             "verdict": self.verdict.value,

@@ -10,7 +10,7 @@ from typing import Any
 
 from claimsuite.cache import source_fingerprint
 from claimsuite.errors import DeclarationError, RunError
-from claimsuite.workers.jobs import Job, Order
+from claimsuite.workers.jobs import Job, PackedJob
 from claimsuite.workers.worker import Event, Worker, describe
 
 try:
@@ -30,16 +30,16 @@ def _code() -> str:
     return source_fingerprint("claimsuite", "algorithms", "graders")
 
 
-class _Attendant:
+class _Actor:
     """The actor."""
 
     def __init__(self) -> None:
         self.worker: Worker | None = None
 
     def hello(self) -> None:
-        """Returns once Ray has placed the actor."""
+        """Return once Ray has placed the actor."""
 
-    def begin(self, order: Order, code: str, cuda: bool) -> list[Event]:
+    def begin(self, order: PackedJob, code: str, cuda: bool) -> list[Event]:
         node = f"The Ray node {socket.gethostname()}"
         if code != _code():
             return [
@@ -70,15 +70,15 @@ class _Remote:
 
     def __init__(self, cuda: bool) -> None:
         self._cuda, self._stop = cuda, False
-        attendant: Any = ray.remote(num_cpus=1, num_gpus=int(cuda))(_Attendant)
-        self.actor = attendant.remote()
+        actor_type: Any = ray.remote(num_cpus=1, num_gpus=int(cuda))(_Actor)
+        self.actor = actor_type.remote()
         self._call = self.actor.hello.remote()
 
     @property
     def answered(self) -> bool:
         return bool(ray.wait([self._call], timeout=0)[0])
 
-    def begin(self, order: Order) -> None:
+    def begin(self, order: PackedJob) -> None:
         self._call = self.actor.begin.remote(order, _code(), self._cuda)
 
     def poll(self) -> list[Event]:

@@ -14,7 +14,7 @@ from attrs import frozen
 
 from claimsuite.errors import ClaimsuiteError, RunError, explain
 from claimsuite.workers.calls import CALL_SECONDS
-from claimsuite.workers.jobs import Job, Order
+from claimsuite.workers.jobs import Job, PackedJob
 from claimsuite.workers.worker import Worker
 
 _T = TypeVar("_T")
@@ -22,7 +22,7 @@ HELPER_LOG = "helper"
 
 
 @frozen
-class Helper:
+class HelperProcess:
     """Its worker is on this machine, and serves every study in the process."""
 
     log: Path
@@ -37,7 +37,7 @@ class Helper:
             self.log.touch()
             log = self.log
         try:
-            order = Order.of(Job("", "", _attempt, (function, args), log, call_seconds=self.call_seconds))
+            order = PackedJob.of(Job("", "", _attempt, (function, args), log, call_seconds=self.call_seconds))
         except Exception:
             # It holds something that cannot leave this process. That is allowed where nothing is cached.
             return function(*args)
@@ -56,7 +56,7 @@ class Helper:
             raise error from (RunError() if result else None)
         return cast(_T, result)
 
-    def _wait(self, order: Order) -> tuple[str, Any]:
+    def _wait(self, order: PackedJob) -> tuple[str, Any]:
         _worker().begin(order)
         while not (events := _worker().poll()):
             if self.deadline is not None and time.monotonic() > self.deadline:

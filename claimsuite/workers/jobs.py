@@ -21,7 +21,7 @@ class Job:
     cost: float = 1.0
     """Its length relative to the other jobs."""
     memory_gb: float | None = None
-    """Its peak on the device. With None it has a GPU to itself."""
+    """The job's peak memory on the device. With None it has a GPU to itself."""
     gpus: int = 1
     """More than one are taken whole, or as many of them as the machine has."""
     call_seconds: float = CALL_SECONDS
@@ -29,15 +29,15 @@ class Job:
 
 
 @frozen
-class Order:
+class PackedJob:
     """A job as it travels to a worker."""
 
-    parcel: Packed
+    packed: Packed
     log: Path
     call_seconds: float
 
     @classmethod
-    def of(cls, job: Job) -> "Order":
+    def of(cls, job: Job) -> "PackedJob":
         return cls(Packed.pack((job.function, job.args)), job.log.absolute(), job.call_seconds)
 
 
@@ -70,14 +70,14 @@ class Stopped(BaseException):
 
 
 @define
-class Current:
+class CurrentJob:
     """The job in this process. A worker fills it in."""
 
     stop: bool = False
     on_report: Callable[[float], None] | None = None
 
 
-current = Current()
+current = CurrentJob()
 
 
 def report(fraction: float) -> None:

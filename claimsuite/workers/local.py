@@ -16,7 +16,7 @@ GPU_HOST_GB = 2.0
 
 
 @define(eq=False)
-class _Seat:
+class _Assignment:
     device: Device
     held_gb: float
     """A warm worker keeps the memory of its largest job."""
@@ -26,7 +26,7 @@ class _Seat:
 
 
 def _need(job: Job, device: Device) -> float:
-    """Never more than the whole device: a job that seems too large is tried, alone."""
+    """Return the job's memory, at most the whole device's, so that one which seems too large runs alone."""
     unknown = float("inf") if device.gpu else 0.0
     return min(
         OVERHEAD_GB + (unknown if job.memory_gb is None else job.memory_gb),
@@ -41,7 +41,7 @@ class Machine:
         if device != "cpu":
             sharing = min(sharing, int(devices.host_memory_gb() / GPU_HOST_GB))
         self._most = workers or max(sharing, len(self._devices))
-        self._seats: dict[Worker, _Seat] = {}
+        self._assigned: dict[Worker, _Assignment] = {}
 
     def capacity(self, jobs: Sequence[Job]) -> int:
         fit = sum(max(1, int(d.memory_gb / max(_need(job, d) for job in jobs))) for d in self._devices)
@@ -51,54 +51,62 @@ class Machine:
 
     def acquire(self, job: Job, waiting: int) -> Worker | None:
         """A worker for the job, or None until another job ends."""
-        for worker in [worker for worker, seat in self._seats.items() if not seat.busy and not worker.alive]:
+        for worker in [
+            worker
+            for worker, assignment in self._assigned.items()
+            if not assignment.busy and not worker.alive
+        ]:
             self.release(worker, reuse=False)
-        if sum(seat.busy for seat in self._seats.values()) >= self._most:
+        if sum(assignment.busy for assignment in self._assigned.values()) >= self._most:
             return None
         if self._gpus(job) > 1:
-            return self._seat_on_several(self._gpus(job))
+            return self._assign_several(self._gpus(job))
         for device in sorted(self._devices, key=lambda d: (len(self._on(d, busy=True)), -len(self._on(d)))):
             busy = self._on(device, busy=True)
             if not busy or self._held(busy) + _need(job, device) <= device.memory_gb:
-                return self._seat(device, _need(job, device))
+                return self._assign(device, _need(job, device))
         return None
 
     def _gpus(self, job: Job) -> int:
         return min(job.gpus, len(self._devices))
 
-    def _seat_on_several(self, count: int) -> Worker | None:
+    def _assign_several(self, count: int) -> Worker | None:
         free = [device for device in self._devices if not self._on(device, busy=True)][:count]
         if len(free) < count:
             return None
         for idle in [worker for device in free for worker in self._on(device)]:
             self.release(idle, reuse=False)
         worker = Worker(",".join(str(device.gpu) for device in free))
-        self._seats[worker] = _Seat(free[0], float("inf"), others=tuple(free[1:]))
+        self._assigned[worker] = _Assignment(free[0], float("inf"), others=tuple(free[1:]))
         return worker
 
-    def _seat(self, device: Device, need: float) -> Worker:
+    def _assign(self, device: Device, need: float) -> Worker:
         idle = self._on(device, busy=False)
         worker = idle.pop(0) if idle else Worker(device.gpu)
-        held = self._seats[worker].held_gb if worker in self._seats else 0.0
-        self._seats[worker] = _Seat(device, max(need, held))
+        held = self._assigned[worker].held_gb if worker in self._assigned else 0.0
+        self._assigned[worker] = _Assignment(device, max(need, held))
         while idle and self._held(self._on(device)) > device.memory_gb:
             self.release(idle.pop(), reuse=False)
         return worker
 
     def _on(self, device: Device, *, busy: bool | None = None) -> list[Worker]:
-        there = [w for w, seat in self._seats.items() if seat.device is device or device in seat.others]
-        return [worker for worker in there if busy in (None, self._seats[worker].busy)]
+        there = [
+            w
+            for w, assignment in self._assigned.items()
+            if assignment.device is device or device in assignment.others
+        ]
+        return [worker for worker in there if busy in (None, self._assigned[worker].busy)]
 
     def _held(self, workers: list[Worker]) -> float:
-        return sum(self._seats[worker].held_gb for worker in workers)
+        return sum(self._assigned[worker].held_gb for worker in workers)
 
     def release(self, worker: Worker, *, reuse: bool) -> None:
-        if reuse and not self._seats[worker].others:
-            self._seats[worker].busy = False
+        if reuse and not self._assigned[worker].others:
+            self._assigned[worker].busy = False
         else:
-            del self._seats[worker]
+            del self._assigned[worker]
             worker.close()
 
     def close(self) -> None:
-        for worker in list(self._seats):
+        for worker in list(self._assigned):
             self.release(worker, reuse=False)

@@ -13,7 +13,7 @@ import cloudpickle
 from claimsuite.cache.files import explained
 from claimsuite.errors import CacheError, DeclarationError
 from claimsuite.workers.devices import check_device
-from claimsuite.workers.jobs import Failure, Job, Order, Progress, Unfinished
+from claimsuite.workers.jobs import Failure, Job, PackedJob, Progress, Unfinished
 from claimsuite.workers.local import Machine
 from claimsuite.workers.worker import Event, describe
 
@@ -22,7 +22,7 @@ ATTEMPTS = 4
 
 
 class Backend(Protocol):
-    """Lends workers, which have `begin`, `poll` and `stop` as the local Worker does."""
+    """A backend lends workers, which have `begin`, `poll` and `stop` as the local Worker does."""
 
     def capacity(self, jobs: Sequence[Job]) -> int: ...
     def acquire(self, job: Job, waiting: int) -> Any: ...
@@ -140,14 +140,14 @@ class _Queue:
                 with explained(job.log.parent.parent):  # A job's log is its first write to the cache.
                     job.log.parent.mkdir(parents=True, exist_ok=True)
                     job.log.touch()
-                worker.begin(Order.of(job))
+                worker.begin(PackedJob.of(job))
             except CacheError as error:
                 self.finish(worker, ("failed", str(error)))
             except Exception as error:
                 self.finish(worker, ("failed", f"Cannot send {job.label} to a worker. {describe(error)}"))
 
     def poll(self) -> bool:
-        """Whether any job ended."""
+        """Collect the running jobs' events, and say whether any job ended."""
         before = len(self.running)
         for worker, job in list(self.running.items()):
             for event in worker.poll():

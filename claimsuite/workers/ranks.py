@@ -88,7 +88,7 @@ class Ranks:
 
 
 def _send(connection: Connection, value: Any) -> None:
-    """Plain pickle, because `Connection.send` would put tensors in shared memory, which containers ration."""
+    """Send by plain pickle, as `Connection.send` would use shared memory, which containers ration."""
     connection.send_bytes(pickle.dumps(value))
 
 

@@ -19,10 +19,10 @@ import cloudpickle
 
 from claimsuite.errors import ClaimsuiteError
 from claimsuite.workers import calls
-from claimsuite.workers.jobs import Order, Stopped, current
+from claimsuite.workers.jobs import PackedJob, Stopped, current
 
 Event = tuple[Literal["progress", "done", "failed", "stopped"], Any]
-"""With, in turn: a fraction, the pickled result, a message, and why the job ended early."""
+"""The kinds come with, in turn, a fraction, the pickled result, a message and why the job ended early."""
 
 # The shell waits on a pipe that only the parent holds. When the parent goes, even by SIGKILL, it kills its
 # process group: the worker and its children. A thread in the worker could not, while C code holds the GIL.
@@ -59,7 +59,7 @@ class Worker:
         self._process: subprocess.Popen[bytes] | None = None
         self._connection: Connection | None = None
 
-    def begin(self, order: Order) -> None:
+    def begin(self, order: PackedJob) -> None:
         environment = {**_DEFAULTS, **os.environ, **self._own}
         self._limit, self._hurried = order.call_seconds, False
         if self._connection is None:
@@ -171,14 +171,14 @@ def serve() -> None:
             connection.send(_run(order))
 
 
-def _run(order: Order) -> Event:
+def _run(order: PackedJob) -> Event:
     try:
         with order.log.open("ab") as log:
             os.dup2(log.fileno(), 1)
             os.dup2(log.fileno(), 2)
         with suppress(OSError):  # a full disk is for the cache to report
             print(f"--- {datetime.now(UTC):%Y-%m-%d %H:%M:%S} UTC, process {os.getpid()}")
-        with order.parcel.unpacked() as load:
+        with order.packed.unpacked() as load:
             function, args = load()
             return "done", cloudpickle.dumps(function(*args))
     except Stopped:

@@ -6,7 +6,7 @@ import pytest
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
-from claimsuite.model import ops
+from claimsuite.model.kernels import ops
 
 SIZE = {
     "vocab_size": 40,

@@ -6,7 +6,7 @@ import torch
 
 from algorithms import GRPO
 from claimsuite.model.policy import Policy
-from claimsuite.model.sampling import Prompt, engine, make_sampler
+from claimsuite.model.sampling import Prompt, make_sampler, slot_stepper
 from claimsuite.model.sampling.keys import sample_keys
 
 pytestmark = pytest.mark.gpu
@@ -28,11 +28,11 @@ def gaps(policy, batch, groups):
 
 @pytest.mark.parametrize("kept_share", [1.0, 0.0])
 def test_no_graph_is_captured_twice_across_syncs_rounds_and_cache_sizes(model_path, monkeypatch, kept_share):
-    captured, capture = [], engine.Engine._capture
+    captured, capture = [], slot_stepper.SlotStepper._capture
     monkeypatch.setattr(
-        engine.Engine, "_capture", lambda self, rows: (captured.append(rows), capture(self, rows))
+        slot_stepper.SlotStepper, "_capture", lambda self, rows: (captured.append(rows), capture(self, rows))
     )
-    monkeypatch.setattr(engine, "KEPT_SHARE", kept_share)
+    monkeypatch.setattr(slot_stepper, "KEPT_SHARE", kept_share)
     policy = Policy(model_path("qwen3"), device="cuda")
     sampler = make_sampler("native", policy, (1, 7))
     for count, new_tokens in [(8, 10), (3, 200), (300, 40), (8, 10)]:

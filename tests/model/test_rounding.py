@@ -3,9 +3,9 @@
 import pytest
 import torch
 
+from claimsuite.model.kernels.products import LARGE, linear, logits
+from claimsuite.model.kernels.rounding import dithered
 from claimsuite.model.policy import Policy
-from claimsuite.model.products import LARGE, linear, logits
-from claimsuite.model.rounding import dithered
 from claimsuite.model.sampling.vllm import _merged_weights
 from claimsuite.model.weights import Linear
 
@@ -83,7 +83,7 @@ def test_a_cpus_likely_logits_are_not_rounded():
 
 
 def test_numpys_products_give_torchs_values_and_gradients(monkeypatch):
-    monkeypatch.setattr("claimsuite.model.products.ON_AMD", True)
+    monkeypatch.setattr("claimsuite.model.kernels.products.ON_AMD", True)
     torch.manual_seed(0)
     inputs = [
         torch.randn(shape, requires_grad=True) for shape in ((7, 256), (LARGE // 256, 256), LARGE // 256)

@@ -4,9 +4,9 @@ import torch
 from transformers import AutoModelForCausalLM, TopKLogitsWarper, TopPLogitsWarper
 
 from claimsuite.errors import DataError, DeclarationError, RunError
-from claimsuite.model import ops
+from claimsuite.model.kernels import ops
 from claimsuite.model.policy import Policy
-from claimsuite.model.sampling import Prompt, StopStrings, engine, forking, make_sampler
+from claimsuite.model.sampling import Prompt, StopStrings, forking, make_sampler, slot_stepper
 from claimsuite.model.sampling.keys import sample_keys
 from claimsuite.model.sampling.slots import SlotDecoder
 from claimsuite.model.sampling.types import Settings
@@ -105,9 +105,11 @@ def test_slots_are_refilled_when_memory_is_short_and_give_the_same_completions(
     model_path, device, room, monkeypatch
 ):
     expected = ids(sample(make_sampler("native", Policy(model_path("qwen3")), STOP_IDS)))
-    decoder = SlotDecoder(engine.Engine(Snapshot(Policy(model_path("qwen3"), device=device).weights())))
-    monkeypatch.setattr(engine.Engine, "room", lambda self, wanted: min(wanted, room))
-    monkeypatch.setattr(engine, "PREFILL_TOKENS", 80)
+    decoder = SlotDecoder(
+        slot_stepper.SlotStepper(Snapshot(Policy(model_path("qwen3"), device=device).weights()))
+    )
+    monkeypatch.setattr(slot_stepper.SlotStepper, "room", lambda self, wanted: min(wanted, room))
+    monkeypatch.setattr(slot_stepper, "PREFILL_TOKENS", 80)
     with torch.no_grad():
         assert ids(decoder.decode(prompts(), Settings(0.8, 20, 1.0, STOP_IDS))) == expected
         with pytest.raises(RunError, match=f"there is memory for {room}"):
@@ -115,8 +117,8 @@ def test_slots_are_refilled_when_memory_is_short_and_give_the_same_completions(
 
 
 def test_work_done_meanwhile_is_told_whose_completion_it_has(model_path, monkeypatch):
-    decoder = SlotDecoder(engine.Engine(Snapshot(Policy(model_path("qwen3")).weights())))
-    monkeypatch.setattr(engine.Engine, "busy", lambda self: True)
+    decoder = SlotDecoder(slot_stepper.SlotStepper(Snapshot(Policy(model_path("qwen3")).weights())))
+    monkeypatch.setattr(slot_stepper.SlotStepper, "busy", lambda self: True)
     seen = []
     settings = Settings(0.8, 60, 1.0, STOP_IDS, when_idle=lambda *shown: seen.append(shown))
     with torch.no_grad():

@@ -7,8 +7,9 @@ from algorithms import GRPO
 from claimsuite import Reward, Untrained
 from claimsuite.cache import Cache
 from claimsuite.errors import RunError
-from claimsuite.model import ops, runtime
-from claimsuite.model.sampling.engine import Engine
+from claimsuite.model import runtime
+from claimsuite.model.kernels import ops
+from claimsuite.model.sampling.slot_stepper import SlotStepper
 from claimsuite.study.experiment import resolve
 from claimsuite.study.job import Stages, read
 from claimsuite.study.options import Options
@@ -33,17 +34,17 @@ def graded_early():
 
 @pytest.fixture(autouse=True)
 def slots(monkeypatch):
-    launch = Engine.launch
+    launch = SlotStepper.launch
     monkeypatch.setattr(graders, "EVENTS", EVENTS, raising=False)
     monkeypatch.setattr(ops, "backend_for", lambda _: "torch")
     monkeypatch.setattr(runtime, "_warm", {})
-    monkeypatch.setattr(Engine, "launch", lambda *given: (EVENTS.append("burst"), launch(*given))[1])
+    monkeypatch.setattr(SlotStepper, "launch", lambda *given: (EVENTS.append("burst"), launch(*given))[1])
 
 
 @pytest.fixture
 def evaluate(declare, brief, monkeypatch):
     def evaluate(grader, cache, *, busy):
-        monkeypatch.setattr(Engine, "busy", lambda self: busy)
+        monkeypatch.setattr(SlotStepper, "busy", lambda self: busy)
         EVENTS.clear()
         claim = declare({"base": Untrained(), "grpo": GRPO()}, brief.with_evaluation(grader=grader))
         work = resolve(claim, Options(device="cpu"), ProblemLoader(Cache())).arms["base"].work(0)
@@ -57,7 +58,7 @@ def test_rollouts_are_graded_early_and_once_and_get_the_same_rewards(start_run, 
     trainer = start_run(GRPO(), brief.with_training(reward=Reward(grader=noting))).trainer
 
     def collect(*, busy):
-        monkeypatch.setattr(Engine, "busy", lambda self: busy)
+        monkeypatch.setattr(SlotStepper, "busy", lambda self: busy)
         EVENTS.clear()
         trainer.begin(1)
         return [(each.text, each.reward) for group in GRPO().collect(trainer) for each in group]

@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from claimsuite.model import cpu_kernels as kernels
+from claimsuite.model.kernels import numba_kernels as kernels
+from claimsuite.model.kernels.products import logits
 from claimsuite.model.native import rotation
-from claimsuite.model.products import logits
 from claimsuite.model.sampling.forking import rows_that_fit
 from claimsuite.model.tree import PrefixTree
 from claimsuite.model.weights import Layer, Linear, Snapshot

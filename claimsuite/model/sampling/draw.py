@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from claimsuite.model.cpu_kernels import kernel
+from claimsuite.model.kernels.numba_kernels import kernel
 
 GREEDY = -1.0  # in place of a uniform: take the likeliest token
 

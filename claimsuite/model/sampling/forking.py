@@ -57,7 +57,7 @@ class ForkingDecoder:
         return groups
 
     def _batches(self, prompts: Sequence[Prompt], new_tokens: int) -> Iterator[list[tuple[int, Prompt]]]:
-        """Prompts of like length, with their indices. One with more samples than fit goes in pieces."""
+        """Batch prompts of similar length, with their indices. One with too many samples is split."""
         batch: list[tuple[int, Prompt]] = []
         rows = 0
         for index, prompt in sorted(enumerate(prompts), key=lambda item: (len(item[1].ids), item[1].ids)):

@@ -5,8 +5,6 @@ from operator import index
 
 import numpy as np
 
-__all__ = ["sample_keys", "uniforms"]
-
 
 def sample_keys(*parts: int | str, n: int) -> tuple[int, ...]:
     """`n` unsigned 64-bit keys, the same on every machine. A larger `n` only adds keys."""

@@ -1,21 +1,19 @@
 """The built-in sampler, which picks the fastest decoder that the model and the device allow."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import torch
 
-from claimsuite.model.ops import ops_for
+from claimsuite.model.kernels.ops import ops_for
 from claimsuite.model.policy import Policy
 from claimsuite.model.sampling.cpu import CpuStepper
-from claimsuite.model.sampling.engine import Engine
 from claimsuite.model.sampling.forking import ForkingDecoder
 from claimsuite.model.sampling.general import GeneralStepper
+from claimsuite.model.sampling.slot_stepper import SlotStepper
 from claimsuite.model.sampling.slots import SlotDecoder
-from claimsuite.model.sampling.stops import StopStrings
-from claimsuite.model.sampling.types import Completion, IdleCallback, Prompt, Settings
+from claimsuite.model.sampling.types import Completion, Prompt, Settings
 from claimsuite.model.weights import Snapshot
-
-__all__ = ["NativeSampler"]
 
 
 class NativeSampler:
@@ -41,7 +39,7 @@ class NativeSampler:
             if backend != "triton":
                 self.description += ", without CUDA graphs because Triton cannot run here"
             self._source = Snapshot(policy.weights())
-            self._decoder = SlotDecoder(Engine(self._source))
+            self._decoder = SlotDecoder(SlotStepper(self._source))
 
     def sync(self, *, reference: bool = False) -> None:
         wanted = None if reference else self._policy.version
@@ -52,19 +50,8 @@ class NativeSampler:
         self._held = wanted
 
     @torch.no_grad()
-    def sample(
-        self,
-        prompts: Sequence[Prompt],
-        *,
-        temperature: float,
-        max_new_tokens: int,
-        top_p: float = 1.0,
-        top_k: int | None = None,
-        stop: StopStrings | None = None,
-        when_idle: IdleCallback | None = None,
-    ) -> list[list[Completion]]:
-        settings = Settings(temperature, max_new_tokens, top_p, self._stop_ids, when_idle, top_k, stop)
-        return self._decoder.decode(prompts, settings)
+    def sample(self, prompts: Sequence[Prompt], **settings: Any) -> list[list[Completion]]:
+        return self._decoder.decode(prompts, Settings(stop_ids=self._stop_ids, **settings))
 
     def close(self) -> None:
         vars(self).pop("_decoder", None)

@@ -1,6 +1,6 @@
 """Decoding in slots that are refilled as sequences end, which keeps a GPU's batch full.
 
-The engine runs a burst of steps without the host. Between bursts the host reads the tokens, retires what has
+The stepper runs a burst of steps without the host. Between bursts the host reads the tokens, retires what has
 stopped and admits what is waiting. During a burst it is free to grade what was retired. What a sequence draws
 after its end is thrown away.
 """
@@ -13,22 +13,22 @@ import numpy as np
 
 from claimsuite.errors import RunError
 from claimsuite.model.sampling.draw import GREEDY
-from claimsuite.model.sampling.engine import BURST, Engine
 from claimsuite.model.sampling.forking import completions
 from claimsuite.model.sampling.keys import uniforms
+from claimsuite.model.sampling.slot_stepper import BURST, RowState, SlotStepper
 from claimsuite.model.sampling.types import Completion, Prompt, Settings
 
 
 class SlotDecoder:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+    def __init__(self, stepper: SlotStepper) -> None:
+        self._stepper = stepper
 
     def decode(self, prompts: Sequence[Prompt], settings: Settings) -> list[list[Completion]]:
         wanted = {index: prompt for index, prompt in enumerate(prompts) if prompt.keys}
         try:
-            done = iter(_Schedule(self._engine, wanted, settings).run() if wanted else ())
+            done = iter(_Schedule(self._stepper, wanted, settings).run() if wanted else ())
         finally:
-            self._engine.release()
+            self._stepper.release()
         return [list(islice(done, len(prompt.keys))) for prompt in prompts]
 
 
@@ -39,9 +39,9 @@ class _Schedule:
     once for all its samples, less its last token, which each sample decodes as its own first step.
     """
 
-    def __init__(self, engine: Engine, wanted: dict[int, Prompt], settings: Settings) -> None:
+    def __init__(self, stepper: SlotStepper, wanted: dict[int, Prompt], settings: Settings) -> None:
         self._index_P, prompts = list(wanted), list(wanted.values())
-        self._engine, self._prompts, self._settings = engine, prompts, settings
+        self._stepper, self._prompts, self._settings = stepper, prompts, settings
         self._unfinished_P = np.array([len(prompt.keys) for prompt in prompts])
         self._prompt_S = np.arange(len(prompts)).repeat(self._unfinished_P)
         self._keys_S = np.array([key for prompt in prompts for key in prompt.keys], np.uint64)
@@ -51,11 +51,11 @@ class _Schedule:
         self._start_P = np.zeros(len(prompts), np.int64)
         self._prefilled = self._admitted = 0  # prompts and samples are taken in order
         self._done: dict[int, Completion] = {}
-        self._unseen: deque[int] = deque()  # samples that are done, and not yet shown to `meanwhile`
+        self._unseen: deque[int] = deque()  # samples that are done, and not yet shown to `when_idle`
 
         place, slot = int(self._kept_P.max()), settings.max_new_tokens + BURST
         slots, places = self._sizes(place, slot)
-        engine.reserve(BURST + places * place + slots * slot)
+        stepper.reserve(BURST + places * place + slots * slot)
         self._free_places = (BURST + place * np.arange(places)).tolist()
         self._start_R = BURST + places * place + slot * np.arange(slots)
         self._sample_R = np.full(slots, -1)
@@ -70,12 +70,12 @@ class _Schedule:
         return [self._done[sample] for sample in range(len(self._keys_S))]
 
     def _sizes(self, place: int, slot: int) -> tuple[int, int]:
-        """As many slots as fit, and places for twice their prompts, so that prefills come in batches."""
+        """Choose as many slots as fit, and places for twice their prompts, so that prefills are batched."""
         prompts, samples = len(self._prompts), len(self._keys_S)
-        slots = np.arange(1, min(samples, self._engine.most_rows) + 1)
+        slots = np.arange(1, min(samples, self._stepper.most_rows) + 1)
         places = np.minimum(-(-2 * slots * prompts // samples), prompts)
         needs = BURST + places * place + slots * slot
-        room = self._engine.room(wanted=needs[-1])
+        room = self._stepper.room(wanted=needs[-1])
         if needs[0] > room:
             raise RunError(
                 f"One sequence needs a KV cache of {needs[0]:,} tokens, but there is memory for {room:,}. "
@@ -102,7 +102,7 @@ class _Schedule:
         new = range(self._prefilled, min(self._prefilled + len(self._free_places), len(self._prompts)))
         for prompt in new:
             self._start_P[prompt] = self._free_places.pop()
-        self._engine.prefill([(self._prompts[index].ids[:-1], self._start_P[index]) for index in new])
+        self._stepper.prefill([(self._prompts[index].ids[:-1], self._start_P[index]) for index in new])
         self._prefilled = new.stop
 
     def _burst(self, live_L: np.ndarray) -> None:
@@ -116,9 +116,9 @@ class _Schedule:
         uniforms_KL = uniforms(self._keys_S[samples_L], columns_KL)
         uniforms_KL[:, self._greedy_P[prompts_L]] = GREEDY
         prompt = self._start_P[prompts_L], self._kept_P[prompts_L]
-        state_5L = np.stack([self._next_R[live_L], *prompt, self._start_R[live_L], lengths_L])
+        state = RowState(self._next_R[live_L], *prompt, self._start_R[live_L], lengths_L)
 
-        drawn_K3L = self._engine.launch(state_5L, uniforms_KL, self._settings)
+        drawn_K3L = self._stepper.launch(state, uniforms_KL, self._settings)
         self._use_the_wait()
         tokens_KL, logprobs_KL, entropies_KL = drawn_K3L.cpu().numpy().swapaxes(0, 1)
         tokens_KL = tokens_KL.astype(np.int64)
@@ -138,7 +138,7 @@ class _Schedule:
 
     def _use_the_wait(self) -> None:
         """No thread does this, since a user's grader may set a signal alarm, as math-verify does."""
-        while self._settings.when_idle and self._unseen and self._engine.busy():
+        while self._settings.when_idle and self._unseen and self._stepper.busy():
             sample = self._unseen.popleft()
             self._settings.when_idle(self._index_P[self._prompt_S[sample]], self._done[sample])
 

@@ -28,7 +28,7 @@ class StopStrings:
         return cls(strings, decode, np.array(closers, np.int64))
 
     def first(self, tokens_LT: np.ndarray, start: np.ndarray | int, end: np.ndarray | int) -> np.ndarray:
-        """For each row, the column from `start` to before `end` that completes a string, or -1."""
+        """Find each row's column from `start` to before `end` that completes a string, or -1."""
         start_L, end_L = np.broadcast_to(start, len(tokens_LT)), np.broadcast_to(end, len(tokens_LT))
         columns_LK = start_L[:, None] + np.arange((end_L - start_L).max(initial=0))
         new_LK = np.take_along_axis(tokens_LT, np.minimum(columns_LK, end_L[:, None] - 1), axis=1)

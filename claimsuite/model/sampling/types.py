@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from math import inf
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from attrs import cmp_using, field, frozen
 
 from claimsuite.errors import DataError, DeclarationError
 from claimsuite.model.sampling.stops import StopStrings
-
-__all__ = ["Completion", "IdleCallback", "Prompt", "Sampler", "Settings"]
 
 
 def _integers(values: Iterable[int]) -> tuple[int, ...]:
@@ -51,8 +49,8 @@ A sampler calls it only when the host would otherwise wait, so it may see some c
 class Settings:
     temperature: float
     max_new_tokens: int
-    top_p: float
-    stop_ids: tuple[int, ...]
+    top_p: float = 1.0
+    stop_ids: tuple[int, ...] = ()
     when_idle: IdleCallback | None = None
     top_k: int | None = None
     stop: StopStrings | None = None
@@ -73,18 +71,8 @@ class Sampler(Protocol):
     def sync(self, *, reference: bool = False) -> None:
         """Take up the policy's current weights, or the base model's."""
 
-    def sample(
-        self,
-        prompts: Sequence[Prompt],
-        *,
-        temperature: float,
-        max_new_tokens: int,
-        top_p: float = 1.0,
-        top_k: int | None = None,
-        stop: StopStrings | None = None,
-        when_idle: IdleCallback | None = None,
-    ) -> list[list[Completion]]:
-        """For each prompt, one completion for each of its keys."""
+    def sample(self, prompts: Sequence[Prompt], **settings: Any) -> list[list[Completion]]:
+        """Draw a completion for each key of each prompt. The `settings` are fields of `Settings`."""
 
     def close(self) -> None:
         """Give back the memory it holds."""

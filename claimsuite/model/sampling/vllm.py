@@ -16,12 +16,9 @@ from torch import Tensor
 
 from claimsuite.errors import DataError, DeclarationError
 from claimsuite.model.batching import free_gpu_bytes
+from claimsuite.model.kernels.rounding import dithered
 from claimsuite.model.policy import Policy
-from claimsuite.model.rounding import dithered
-from claimsuite.model.sampling.stops import StopStrings
-from claimsuite.model.sampling.types import Completion, IdleCallback, Prompt, Settings
-
-__all__ = ["VllmSampler"]
+from claimsuite.model.sampling.types import Completion, Prompt, Settings
 
 COLDEST = 0.01
 """vLLM raises any lower temperature to this, with only a warning."""
@@ -60,18 +57,8 @@ class VllmSampler:
         """The weights go in at the next `sample`, since a sleeping engine has nowhere to put them."""
         self._reference, self._stale = reference, True
 
-    def sample(
-        self,
-        prompts: Sequence[Prompt],
-        *,
-        temperature: float,
-        max_new_tokens: int,
-        top_p: float = 1.0,
-        top_k: int | None = None,
-        stop: StopStrings | None = None,
-        when_idle: IdleCallback | None = None,
-    ) -> list[list[Completion]]:
-        settings = Settings(temperature, max_new_tokens, top_p, self._stop_ids, top_k=top_k, stop=stop)
+    def sample(self, prompts: Sequence[Prompt], **given: Any) -> list[list[Completion]]:
+        settings = Settings(stop_ids=self._stop_ids, **given)
         self._check(prompts, settings)
         requests = [(prompt, key) for prompt in prompts for key in prompt.keys]
         with self._awake():
@@ -234,7 +221,7 @@ def _memory_share(policy: Policy) -> float:
 
 @torch.no_grad()
 def _merged_weights(model: Any) -> Iterator[tuple[str, Tensor]]:
-    """Under their checkpoint names, with LoRA merged in one matrix at a time."""
+    """Give the weights under their checkpoint names, with LoRA merged in one matrix at a time."""
     for name, weight in model.named_parameters():
         layer, adapted, kind = name.partition(".base_layer.")
         if adapted and kind == "weight":

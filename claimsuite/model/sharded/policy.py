@@ -12,7 +12,7 @@ from claimsuite.errors import DeclarationError
 from claimsuite.model.batching import Row, split_rows
 from claimsuite.model.loading import pretrained
 from claimsuite.model.policy import TokenScores
-from claimsuite.model.sampling import Completion, IdleCallback, Prompt, StopStrings
+from claimsuite.model.sampling import Completion, Prompt
 from claimsuite.model.sharded.shard import Shard
 from claimsuite.model.spec import ModelSpec
 from claimsuite.model.weights import why_not_native
@@ -31,11 +31,11 @@ class ShardedPolicy:
         self.hidden_size, self._tokens, self._names = sizes[0], min(tokens), names[0]
 
     def trainable(self) -> dict[str, nn.Parameter]:
-        """None in this process. See `gather`."""
+        """Return no parameters, since the ranks hold them all. See `gather`."""
         return {}
 
     def gather(self, *parts: str) -> dict[str, dict[str, Tensor]]:
-        """By parameter: its whole `weight`, `grad`, or parts of Adam's state."""
+        """Fetch each parameter's whole `weight`, `grad`, or parts of Adam's state."""
         return {name: self.ranks.all("get", name, parts)[0] for name in self._names}
 
     def scatter(self, parameters: Mapping[str, Mapping[str, Tensor]]) -> None:
@@ -57,7 +57,7 @@ class ShardedPolicy:
     def score(
         self, rows: Sequence[Row], *, temperature: float, reference: bool = False, hidden: bool = False
     ) -> TokenScores:
-        """As `Policy.score`, except that a backward pass must come before the next call."""
+        """Do what `Policy.score` does, except that a backward pass must come before the next call."""
         differentiable = torch.is_grad_enabled() and not reference
         hands = np.array_split(np.arange(len(rows)), self.ranks.count)
         settings = (temperature, reference, hidden, differentiable)
@@ -95,25 +95,9 @@ class ShardedSampler:
     def sync(self, *, reference: bool = False) -> None:
         self._ranks.all("sync", reference)
 
-    def sample(
-        self,
-        prompts: Sequence[Prompt],
-        *,
-        temperature: float,
-        max_new_tokens: int,
-        top_p: float = 1.0,
-        top_k: int | None = None,
-        stop: StopStrings | None = None,
-        when_idle: IdleCallback | None = None,
-    ) -> list[list[Completion]]:
+    def sample(self, prompts: Sequence[Prompt], **settings: Any) -> list[list[Completion]]:
         count = self._ranks.count
-        settings = {
-            "temperature": temperature,
-            "max_new_tokens": max_new_tokens,
-            "top_p": top_p,
-            "top_k": top_k,
-            "stop": stop,
-        }
+        settings.pop("when_idle", None)  # This process waits for the ranks, and cannot send them its grader.
         by_rank = self._ranks.each("sample", [(prompts[rank::count], settings) for rank in range(count)])
         return [by_rank[index % count][index // count] for index in range(len(prompts))]
 

@@ -63,7 +63,7 @@ class Shard(Policy):
     def forward(
         self, rows: Sequence[Row], temperature: float, reference: bool, hidden: bool, differentiable: bool
     ) -> list[Tensor]:
-        """[logprobs_N], or [logprobs_N, states_NH] with `hidden`."""
+        """Return [logprobs_N], or [logprobs_N, states_NH] with `hidden`."""
         scorer = self._frozen_scorer if reference else self._scorer
         with torch.set_grad_enabled(differentiable):
             outputs = scorer(rows or [_FILLER], temperature)[: 1 + hidden]
@@ -76,7 +76,7 @@ class Shard(Policy):
         torch.autograd.backward(outputs, [get_world_size() * each.to(self.device) for each in gradients])
 
     def gradient_norm(self) -> float:
-        """Of this rank's part alone."""
+        """Return the norm of this rank's part of the gradient."""
         for parameter in self._parameters.values():
             if parameter.grad is None:  # Momentum acts as it would had no forward pass been skipped.
                 parameter.grad = torch.zeros_like(parameter)
@@ -91,7 +91,7 @@ class Shard(Policy):
 
     @torch.no_grad()
     def get(self, name: str, parts: Sequence[str]) -> dict[str, Tensor] | None:
-        """From rank 0, those of a parameter's `weight`, `grad` and Adam's state that exist, made whole."""
+        """Gather the named parts of a parameter that exist. Only rank 0 returns them."""
         parameter = self._parameters[name]
         held = {"weight": parameter, "grad": parameter.grad, **self._optimizer.state.get(parameter, {})}
         whole = {

@@ -69,7 +69,7 @@ class CacheSnapshot:
         return len(RunLog.load(latest).steps) - 1 if latest else 0
 
     def state(self, need: Need) -> str:
-        """Of the need's run, with the reason if it is not cached."""
+        """Describe the state of the need's run, with the reason if it is not cached."""
         work, run = need.work, need.work.run
         assert run is not None
         if need.awaits_tuning:
@@ -111,13 +111,13 @@ class CacheSnapshot:
 class Forecast:
     runs: int = 0
     rollouts: int = 0
-    """For training and evaluation, without the methods' extra ones."""
+    """The rollouts of training and evaluation, without the methods' extra ones."""
     tokens: int = 0
     """If every rollout reached its cap."""
     seconds: float = 0.0
     disk: float = 0.0
     checkpoints: float = 0.0
-    """Further bytes, only while training."""
+    """The further bytes that are needed only while training."""
     workers: int = 0
     untimed: int = 0
     """Jobs that `seconds` and `disk` leave out."""
@@ -168,7 +168,7 @@ class Forecast:
 def forecast(
     claims: Sequence[Needs], snapshot: CacheSnapshot, timings: Timings, study: Study, *, most: bool
 ) -> Forecast:
-    """Follows the study's own schedule: rounds across all claims, and in each a queue of one job a run."""
+    """Follow the study's own schedule: rounds across all claims, and in each a queue of one job a run."""
     total = Forecast()
     for parts in zip_longest(*(needs.rounds[: None if most else needs.certain] for needs in claims)):
         jobs: dict[str, tuple[Work, list[float | None]]] = {}

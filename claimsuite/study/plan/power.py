@@ -11,20 +11,20 @@ from claimsuite.checks.design import MIN_SEEDS
 from claimsuite.study.evidence import ArmEvidence
 from claimsuite.study.experiment import Experiment
 from claimsuite.verdicts import Scores
-from claimsuite.verdicts.arms import terms, weights
 from claimsuite.verdicts.criterion import SimpleCriterion
 from claimsuite.verdicts.interval import IntervalRule, Terms, student
+from claimsuite.verdicts.sides import terms, weights
 
 LIKELY = 0.8
 # Standard deviations in points, assumed until there are results.
 SEED_SD = 1.0
-"""Of a trained arm's true accuracy, between seeds."""
+"""A trained arm's true accuracy varies by this much between seeds."""
 QUESTION_SD = 10.0
-"""Of what training adds to one question's score, between questions."""
+"""What training adds to a question's score varies by this much between questions."""
 SAMPLE_SD = 35.0
-"""Of one sample's score, on one question: that of a question which is solved one time in seven."""
+"""One sample's score varies by this much on a question that is solved one time in seven."""
 DIFFICULTY_SD = 35.0
-"""Of a model's score between questions. It cancels out of a comparison."""
+"""A model's score varies by this much between questions. It cancels out of a comparison."""
 ASSUMED_LEVEL = 50.0
 """The baseline's score, for a claim that is relative to it."""
 
@@ -42,9 +42,9 @@ class Power:
     basis: str
     """Where the noise was taken from, or why there is no figure."""
     detects: Mapping[int, float] | None = None
-    """By seeds: the true effect whose interval will exclude zero four times in five."""
+    """For each number of seeds, the true effect whose interval will exclude zero four times in five."""
     refutes: float = math.inf
-    """With all seeds and no true effect: the smallest claim that is as likely to be ruled out."""
+    """The smallest claim that all the seeds are as likely to rule out, if there is no true effect."""
     claimed: float | None = None
     assumed: bool = False
 

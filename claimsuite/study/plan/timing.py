@@ -39,7 +39,7 @@ SAMPLED_TOKENS = {"cpu": 2**17, "cuda": 2**20}
 
 @frozen
 class RunTiming:
-    """Seconds, and bytes."""
+    """The seconds that each part of a run takes, and the bytes of its weights."""
 
     startup: float
     """What a worker pays once: imports, loading the model and warming up."""
@@ -58,7 +58,7 @@ class RunTiming:
 
 @frozen
 class SampleTiming:
-    """Seconds and bytes for each sample, and the seconds that it takes to store a cache entry."""
+    """The seconds and bytes of each sample, and the seconds that it takes to store a cache entry."""
 
     startup: float
     sampling: float
@@ -180,7 +180,7 @@ def _age_when_imported() -> float:
 
 
 def _time_run(work: Work) -> RunTiming | str:
-    """In a worker. Returns a reason if the run diverges, which is a result and not a mistake."""
+    """Time a few steps in a worker. If the run diverges, which is not an error, return a note of that."""
     loaded = _age_when_loaded(work.model)
     from claimsuite.model.runtime import DivergedError
 
@@ -226,7 +226,7 @@ def _is_enough(seconds: list[float]) -> bool:
 
 
 def _time_samples(work: Work) -> SampleTiming:
-    """In a worker."""
+    """Time the sampling and grading of a few questions, in a worker."""
     loaded = _age_when_loaded(work.model)
     from claimsuite.model.runtime import runtime_for
 

@@ -1,12 +1,12 @@
 """The device's side of slot decoding: the KV cache, and steps that a CUDA graph can replay.
 
-The state has five numbers a row: its next token, and the start and length in the cache of its prompt and of
-its own tokens. The graphs read the cache's address from the device too, so the cache can be resized or given
-back to the trainer and no graph is ever captured twice. Without Triton, the same steps run uncaptured.
+The graphs read the rows' state and the cache's address from the device. So the cache can be resized or given
+back to the trainer, and no graph is ever captured twice. Without Triton, the same steps run uncaptured.
 """
 
 from collections.abc import Sequence
 from itertools import chain
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -14,13 +14,15 @@ from torch import Tensor
 from torch.nn import functional
 
 from claimsuite.model.batching import CPU_BYTES, free_gpu_bytes
+from claimsuite.model.kernels.ops import ops_for, split_heads
+from claimsuite.model.kernels.products import matmul32
 from claimsuite.model.native import rotation, transformer, tree_states
-from claimsuite.model.ops import ops_for, split_heads
-from claimsuite.model.products import matmul32
 from claimsuite.model.sampling.draw import draw
 from claimsuite.model.sampling.types import Settings
 from claimsuite.model.tree import PrefixTree
 from claimsuite.model.weights import Layer, Snapshot
+
+_Array = TypeVar("_Array", np.ndarray, Tensor)
 
 BURST = 16  # steps between two looks by the host
 BATCH_SIZES = (16, 32, 64, 128, 256, 512, 1024)
@@ -30,7 +32,18 @@ FREE_SHARE = 0.7  # of the free memory, the most that the cache takes
 KEPT_SHARE = 1 / 16  # of the free memory, the largest cache that is kept between calls
 
 
-class Engine:
+class RowState(NamedTuple, Generic[_Array]):
+    """Each field has a number for every row. The kernels read them stacked, as `state_5R`."""
+
+    next_token: _Array
+    prompt_start: _Array
+    prompt_length: _Array
+    own_start: _Array
+    own_length: _Array
+    """The row's own tokens so far. They lie in the cache from `own_start`, apart from its prompt."""
+
+
+class SlotStepper:
     def __init__(self, weights: Snapshot) -> None:
         shape = self._shape = weights.shape
         self._weights, self._device = weights, weights.embedding.device
@@ -68,9 +81,9 @@ class Engine:
         for first in range(0, len(prompts), together):
             self._prefill(prompts[first : first + together])
 
-    def launch(self, state_5L: np.ndarray, uniforms_KL: np.ndarray, settings: Settings) -> Tensor:
+    def launch(self, state: RowState[np.ndarray], uniforms_KL: np.ndarray, settings: Settings) -> Tensor:
         """Start K steps for L rows, which will fill in their tokens, log-probs and entropies, (K, 3, L)."""
-        live = state_5L.shape[1]
+        state_5L, live = np.stack(state), len(state.next_token)
         rows = next(size for size in BATCH_SIZES if size >= live)
         if self._fused and self._cache.is_cuda and rows not in self.graphs:
             self._capture(rows)
@@ -128,22 +141,22 @@ class Engine:
 
     def _step(self, rows: int) -> Tensor:
         state_5R = self._state_5R[:, :rows]
-        tokens_R, _, prompt_lengths_R, _, own_lengths_R = state_5R
-        cos, sin = rotation(self._weights, prompt_lengths_R + own_lengths_R)
+        state = RowState(*state_5R)
+        cos, sin = rotation(self._weights, state.prompt_length + state.own_length)
 
         def attend(index: int, layer: Layer, qkv_RF: Tensor) -> Tensor:
             if not self._fused:
                 return self._attend(
                     index, state_5R, *split_heads(qkv_RF, layer.qk_norm, cos, sin, self._shape)
                 )
-            from claimsuite.model.sampling import gpu_kernels
+            from claimsuite.model.kernels import triton_decoding
 
-            return gpu_kernels.attend(
+            return triton_decoding.attend(
                 self._shape, index, qkv_RF, layer.qk_norm, cos, sin, state_5R, self._cache_address
             )
 
-        states_RH = transformer(self._weights, tokens_R, attend)
-        own_lengths_R += 1
+        states_RH = transformer(self._weights, state.next_token, attend)
+        state.own_length.add_(1)
         return matmul32(states_RH, self._weights.head.T, weight=self._weights.head)
 
     def _attend(self, index: int, state_5R: Tensor, q_RHD: Tensor, k_RGD: Tensor, v_RGD: Tensor) -> Tensor:
@@ -164,9 +177,9 @@ class Engine:
         """Fill in `drawn_3L`, and make the drawn tokens the next step's input."""
         next_L = self._state_5R[0, : len(uniforms_L)]
         if self._fused and settings.top_p == 1 and settings.top_k is None:
-            from claimsuite.model.sampling import gpu_kernels
+            from claimsuite.model.kernels import triton_decoding
 
-            gpu_kernels.draw(logits_LV, uniforms_L, settings.temperature, next_L, drawn_3L)
+            triton_decoding.draw(logits_LV, uniforms_L, settings.temperature, next_L, drawn_3L)
         else:
             rows_L = torch.arange(len(uniforms_L), device=self._device)
             drawn = draw(logits_LV, rows_L, uniforms_L, settings.temperature, settings.top_p, settings.top_k)

@@ -28,7 +28,7 @@ def matmul(a: Tensor, b: Tensor, *, weight: Tensor) -> Tensor:
 
 
 def matmul32(a: Tensor, b: Tensor, *, weight: Tensor) -> Tensor:
-    """Like `matmul`, in float32. Rounded to bfloat16, a logit of 20 would be off by up to 0.06."""
+    """Multiply into float32. Rounded to bfloat16, a logit of 20 would be off by up to 0.06."""
     if a.is_cuda and a.dtype != torch.float32:
         return torch.mm(a, b, out_dtype=torch.float32)
     return matmul(a, b, weight=weight).float()

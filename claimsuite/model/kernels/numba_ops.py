@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from claimsuite.model import cpu_kernels as kernels
-from claimsuite.model.weights import Shape
+from claimsuite.model.kernels import numba_kernels as kernels
+from claimsuite.model.kernels.shape import Shape
 
 
 def add_norm(x_NH: Tensor, delta_NH: Tensor, weight_H: Tensor, eps: float) -> tuple[Tensor, Tensor]:

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from claimsuite.model.ops import ops_for, split_heads
+from claimsuite.model.kernels.ops import ops_for, split_heads
+from claimsuite.model.kernels.shape import Shape
 from claimsuite.model.tree import PrefixTree
-from claimsuite.model.weights import Shape
 
 SMALLEST_BLOCK = 32
 
@@ -20,11 +20,11 @@ def tree_attention(
     """A function from a layer's qkv_NF and its norm of queries and keys, to its heads' outputs."""
     backend = ops_for(cos_N1D.device).backend
     if backend == "numba":
-        from claimsuite.model.cpu import TreeAttention
+        from claimsuite.model.kernels.numba_ops import TreeAttention
 
         return TreeAttention(shape, tree.parents(), cos_N1D, sin_N1D)
     if backend == "triton" and dtype == torch.bfloat16 and shape.head_dim % 8 == 0 and shape.head_dim <= 256:
-        from claimsuite.model.gpu import FlashAttention
+        from claimsuite.model.kernels.triton_ops import FlashAttention
 
         return FlashAttention(shape, tree, cos_N1D, sin_N1D)
     return BlockAttention(shape, tree, cos_N1D, sin_N1D)

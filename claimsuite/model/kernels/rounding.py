@@ -40,7 +40,7 @@ def dithers(weight: Tensor, dtype: torch.dtype) -> bool:
 class _Stacked(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, *weights: Tensor) -> Tensor:
-        from claimsuite.model.cpu_kernels import dither
+        from claimsuite.model.kernels.numba_kernels import dither
 
         ctx.rows = [len(each) for each in weights]
         rounded = torch.empty(sum(ctx.rows), *weights[0].shape[1:], dtype=torch.bfloat16)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit
 
-from claimsuite.model.simd import add_scaled, dot, exp, weighted_sum
+from claimsuite.model.kernels.simd import add_scaled, dot, exp, weighted_sum
 
 Array = np.ndarray
 f32 = np.float32
@@ -119,7 +119,7 @@ class AttentionKernels(NamedTuple):
 
 @cache
 def attention_kernels(H: int, G: int, D: int, normed: bool) -> AttentionKernels:
-    """Compiled for each shape: loops as short as a head vectorise only when their length is a constant."""
+    """Compile for one shape, since loops as short as a head vectorise only at a constant length."""
     return AttentionKernels(*_rotary_kernels(H, G, D, normed), *_tree_kernels(H, G, D))
 
 

@@ -4,7 +4,7 @@ LLVM unrolls a loop as short as an attention head and then leaves it scalar, whi
 times slower. So the loops that matter are written as vector instructions, of a width D known when
 compiling. They take flat float32 arrays and offsets into them, and check no bounds.
 
-numba's cache watches only a kernel's own file: after editing this one, touch cpu_kernels.py.
+numba's cache watches only a kernel's own file: after editing this one, touch numba_kernels.py.
 """
 
 from typing import Any

@@ -14,7 +14,7 @@ import triton.language as tl
 from torch import Tensor
 from triton import cdiv, next_power_of_2
 
-from claimsuite.model.weights import Shape
+from claimsuite.model.kernels.shape import Shape
 
 PROGRAMS = 512  # enough to fill a large GPU; a small batch splits each row's keys to reach it
 MOST_SPLITS = 8
@@ -50,7 +50,7 @@ def attend(
 
 
 def draw(logits_RV: Tensor, uniforms_R: Tensor, temperature: float, next_R: Tensor, drawn_3R: Tensor) -> None:
-    """As `draw.draw` with no top-p cut: it picks a chunk of the vocabulary, then a token in that."""
+    """Do what `draw.draw` does with no top-p cut. It picks a chunk of the vocabulary, then a token."""
     rows, V = logits_RV.shape
     block = min(LOGITS, next_power_of_2(V))
     chunks = cdiv(V, block)

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 from triton import cdiv, next_power_of_2
 
-from claimsuite.model import gpu_kernels as kernels
+from claimsuite.model.kernels import triton_kernels as kernels
+from claimsuite.model.kernels.shape import Shape
 from claimsuite.model.tree import PrefixTree
-from claimsuite.model.weights import Shape
 
 STRIDERS = 1024  # programs that share the tokens of a backward pass: enough to fill a large GPU
 HEADS = 16  # heads that one program rotates

@@ -12,7 +12,7 @@ from attrs import frozen
 from torch import Tensor
 from torch.nn import functional
 
-from claimsuite.model.weights import Shape
+from claimsuite.model.kernels.shape import Shape
 
 
 def add_norm(x_NH: Tensor, delta_NH: Tensor, weight_H: Tensor, eps: float) -> tuple[Tensor, Tensor]:
@@ -81,11 +81,11 @@ def backend_for(device: torch.device) -> str:
 @cache
 def _ops(backend: str) -> Ops:
     if backend == "numba":
-        from claimsuite.model import cpu
+        from claimsuite.model.kernels import numba_ops as cpu
 
         return Ops(backend, cpu.add_norm, cpu.swiglu)
     if backend == "triton":
-        from claimsuite.model import gpu
+        from claimsuite.model.kernels import triton_ops as gpu
 
         return Ops(backend, gpu.add_norm, gpu.swiglu, gpu.normaliser, gpu.logit_gradient)
     return Ops()
