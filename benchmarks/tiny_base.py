@@ -14,7 +14,7 @@ from claimsuite.model.files import locate
 from claimsuite.model.runtime import Runtime
 from claimsuite.model.sampling import Prompt
 from claimsuite.model.sampling.keys import sample_keys
-from claimsuite.model.spec import Engine
+from claimsuite.model.spec import ModelSpec
 from claimsuite.tasks.maths import INSTRUCTION
 from claimsuite.tiny.families import FAMILIES, LEVELS
 from claimsuite.tiny.problems import Worked, draw, problem_set, with_slip
@@ -38,7 +38,7 @@ def accuracy(runtime: Runtime, problems: list[Worked], messages: list[str]) -> n
 
 
 def main() -> None:
-    runtime = Runtime(Engine(locate("tiny"), None, "float32", None, False, "cpu", "native"))
+    runtime = Runtime(ModelSpec(locate("tiny"), None, "float32", None, False, "cpu", "native"))
     problems, rng = problem_set("tiny-train")[:800], Random(0)
 
     def seeded(problem: Worked) -> str:

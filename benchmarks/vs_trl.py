@@ -33,11 +33,11 @@ from algorithms import GRPO
 from claimsuite import LAPTOP, TINY, AtLeast, Claim, Evaluation, Model, PassAt, Scale, Training
 from claimsuite.cache import Cache
 from claimsuite.model.samples import draw
+from claimsuite.rewards.reward import Attempt
 from claimsuite.study.experiment import ArmPlan, resolve
 from claimsuite.study.options import Options
 from claimsuite.study.problems import ProblemLoader
 from claimsuite.tasks.grading import ProblemGrader
-from claimsuite.tasks.rewards import Attempt
 from claimsuite.tasks.task import stop_strings
 from claimsuite.workers.devices import cpu_multiplies_bfloat16, default_device
 

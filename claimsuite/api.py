@@ -10,9 +10,9 @@ from claimsuite.claim.scale import Evaluation, Model, Scale, Training
 from claimsuite.data import Dataset
 from claimsuite.errors import ClaimsuiteError
 from claimsuite.records.answers import Sample
+from claimsuite.rewards.reward import FormatReward, RandomReward, Reward
 from claimsuite.study.single import run_claim
 from claimsuite.tasks import Task
-from claimsuite.tasks.rewards import FormatReward, RandomReward, Reward
 from claimsuite.verdicts import (
     AllOf,
     AtLeast,

@@ -11,8 +11,9 @@ from algorithms import Method
 from claimsuite import validation as valid
 from claimsuite.data import Dataset, as_dataset
 from claimsuite.errors import DeclarationError, unknown
+from claimsuite.rewards.reward import Reward, as_reward
+from claimsuite.tasks.graders import Grader, known_grader
 from claimsuite.tasks.maths import INSTRUCTION
-from claimsuite.tasks.rewards import Grader, Reward, as_reward, known_grader
 
 
 def _model_id(name: Any) -> str:

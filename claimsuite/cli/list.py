@@ -7,6 +7,7 @@ from typing import Any
 
 from claimsuite.claim import discovery
 from claimsuite.errors import DeclarationError
+from claimsuite.records.verdicts import FILE, Record
 
 
 def add_parser(subparsers: Any) -> None:
@@ -61,7 +62,5 @@ def _claim_files(path: Path) -> list[Path]:
 
 
 def _on_record(file: Path, name: str) -> str:
-    from claimsuite.report import record
-
-    verdicts = record.Record(discovery.home(file) / record.FILE).by_scale(discovery.claim_id(file, name))
+    verdicts = Record(discovery.home(file) / FILE).by_scale(discovery.claim_id(file, name))
     return "; ".join(f"{verdict} at {scale}" for scale, verdict in verdicts.items())

@@ -15,7 +15,8 @@ from claimsuite.errors import ClaimsuiteError, explain
 from claimsuite.plugin.flags import given
 from claimsuite.plugin.items import ClaimItem
 from claimsuite.plugin.progress import ProgressLine
-from claimsuite.report import record, terminal
+from claimsuite.records import verdicts
+from claimsuite.report import terminal
 from claimsuite.report.document import (
     ClaimReport,
     NoVerdict,
@@ -111,7 +112,7 @@ class Runner:
             claim = claim_report(ending, item.claim_id, address)
         except Exception as error:  # Arms that the criterion leaves out meet the user's metric only here.
             _end_without_verdict(item, Crashed(explain(error)), runs)
-        path = discovery.home(item.path) / record.FILE
+        path = discovery.home(item.path) / verdicts.FILE
         item.stash[MESSAGE] = json.dumps(to_json(Message(runs, claim, str(path))))
         fields = claim.verdict.to_json() | {"scale": claim.scale}
         item.user_properties += [
@@ -119,7 +120,7 @@ class Runner:
         ]
         item.user_properties.append(("reasons", ",".join(reason.check for reason in claim.verdict.reasons)))
         try:
-            recorded = record.Record(path).verdict(claim)
+            recorded = verdicts.Record(path).by_scale(claim.id).get(claim.setting)
         except ClaimsuiteError as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
         self._settle(claim, recorded)

@@ -10,6 +10,7 @@ import pytest
 from claimsuite.cache.entry import provenance
 from claimsuite.errors import ClaimsuiteError
 from claimsuite.plugin.runner import Message, Runner
+from claimsuite.records.verdicts import Record
 from claimsuite.report import terminal
 from claimsuite.report.document import (
     FORMAT,
@@ -17,9 +18,9 @@ from claimsuite.report.document import (
     Report,
     RunCounts,
     from_json,
+    to_json,
 )
 from claimsuite.report.files import keep_as_last, write_report
-from claimsuite.report.record import Record
 
 
 class Summary:
@@ -65,9 +66,8 @@ class Summary:
                 write_report(report, flags.claim_report)
                 notes.append(f"Report: {flags.claim_report / 'report.html'}")
             for path in sorted({each.record for each in self._messages if each.claim and flags.claim_record}):
-                Record(Path(path)).put(
-                    each.claim for each in self._messages if each.claim and each.record == path
-                )
+                claims = [each.claim for each in self._messages if each.claim and each.record == path]
+                Record(Path(path)).put((claim.setting, claim.id, to_json(claim)) for claim in claims)
                 notes.append(f"On record in {path}")
         except (ClaimsuiteError, OSError) as error:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED

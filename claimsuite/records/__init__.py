@@ -1,1 +1,1 @@
-"""Plain data that every layer reads: a run's log, and its graded answers."""
+"""Plain data and its files: a run's log, its graded answers, and the verdicts on record."""

@@ -1,1 +1,1 @@
-"""From findings to what people read and keep: the terminal, reports and the record of verdicts."""
+"""From findings to what people read and keep: the terminal, the plan and the reports."""

@@ -162,6 +162,11 @@ class ClaimReport:
     disagreements: list[Disagreement]
     command: str
 
+    @property
+    def setting(self) -> str:
+        """The scale that it is recorded under. With overrides it is another experiment, so another scale."""
+        return " ".join([self.scale, *self.overrides])
+
 
 @define
 class NoVerdict:

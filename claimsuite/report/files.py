@@ -2,12 +2,12 @@
 
 import json
 import re
-import uuid
 from contextlib import suppress
 from pathlib import Path
 
 from claimsuite.cache.files import default_root
 from claimsuite.errors import DataError
+from claimsuite.records.files import write_whole
 from claimsuite.report.document import (
     FORMAT,
     Report,
@@ -47,16 +47,6 @@ def keep_as_last(document: Report) -> None:
 
 def _store(document: Report, path: Path) -> None:
     write_whole(path, json.dumps(to_json(document), allow_nan=False))
-
-
-def write_whole(path: Path, text: str) -> None:
-    """A reader finds the old file or the new, never a part."""
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        draft.write_text(text, encoding="utf-8")
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def read_report(path: Path) -> Report:

@@ -14,10 +14,10 @@ from claimsuite.checks import design, training
 from claimsuite.checks.answers import grader_errors, same_answers, truncated, truncated_in_probe, unparsed
 from claimsuite.checks.check import Check
 from claimsuite.records.answers import Answers
+from claimsuite.rewards.reward import Attempt, Reward, payments
 from claimsuite.study.evidence import ArmEvidence
 from claimsuite.study.experiment import ArmPlan, Experiment
 from claimsuite.tasks.problems import ProblemSet
-from claimsuite.tasks.rewards import Attempt, Reward, payments
 
 
 def check_declaration(experiment: Experiment) -> list[Check]:

@@ -18,11 +18,12 @@ from claimsuite.model import NATIVE_FAMILIES
 from claimsuite.model.files import ModelFiles, locate
 from claimsuite.model.samples import SampleSpec
 from claimsuite.model.spec import ModelSpec
+from claimsuite.rewards.reward import FunctionReward
 from claimsuite.study.options import Options
 from claimsuite.study.problems import ProblemLoader, Split, first
 from claimsuite.study.work import GradeSpec, Work
+from claimsuite.tasks.graders import OWN_GRADER, Grader
 from claimsuite.tasks.maths import grades_as_maths
-from claimsuite.tasks.rewards import OWN_GRADER, FunctionReward, Grader
 from claimsuite.train.spec import RunSpec
 from claimsuite.verdicts import stages
 from claimsuite.verdicts.interval import ALPHA

@@ -11,7 +11,7 @@ from claimsuite.cache.spec import Spec
 from claimsuite.data import ProblemSet
 from claimsuite.model.samples import SampleSpec
 from claimsuite.model.spec import ModelSpec
-from claimsuite.tasks.rewards import Grader
+from claimsuite.tasks.graders import Grader
 from claimsuite.train.spec import RunSpec
 
 

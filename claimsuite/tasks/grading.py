@@ -11,8 +11,8 @@ import pyarrow as pa
 import graders
 from claimsuite.errors import RunError
 from claimsuite.tasks import Maths
+from claimsuite.tasks.graders import OWN_GRADER, Grader, grader_function
 from claimsuite.tasks.problems import ProblemSet
-from claimsuite.tasks.rewards import OWN_GRADER, Grader, grader_function
 from claimsuite.workers.calls import call, timed
 
 ABSTAINS = -1

@@ -15,9 +15,9 @@ from claimsuite.model.runtime import Runtime
 from claimsuite.model.sampling import Completion, Prompt
 from claimsuite.model.sampling.keys import sample_keys
 from claimsuite.records.log import StepLog
+from claimsuite.rewards.reward import Attempt, payments
 from claimsuite.tasks.grading import ProblemGrader
 from claimsuite.tasks.layouts import layout_for
-from claimsuite.tasks.rewards import Attempt, payments
 from claimsuite.tasks.task import stop_strings
 from claimsuite.train import retrieval
 from claimsuite.train.spec import RunSpec

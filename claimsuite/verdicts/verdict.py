@@ -2,21 +2,15 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from enum import StrEnum
 from typing import Any
 
 import attrs
 
 from claimsuite.checks.check import Reason
+from claimsuite.records.verdicts import Outcome
 from claimsuite.verdicts.scores import as_tuple
 
 THESE_QUESTIONS = "on these questions only"
-
-
-class Outcome(StrEnum):
-    REPRODUCED = "reproduced"
-    NOT_REPRODUCED = "not reproduced"
-    INCONCLUSIVE = "inconclusive"
 
 
 @attrs.frozen

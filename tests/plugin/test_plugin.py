@@ -1,4 +1,4 @@
-"""What a user sees. Function arms keep these quick; tests/engine covers trained ones."""
+"""What a user sees. Function arms keep these quick; tests/study covers trained ones."""
 
 import json
 from xml.etree import ElementTree

@@ -27,7 +27,9 @@ from claimsuite.train.loop import start
 from claimsuite.workers import default_device
 
 installed = find_spec("vllm") is not None
-needs_vllm = pytest.mark.skipif(not installed, reason="vLLM is not installed: see tests/vllm/make_env.sh")
+needs_vllm = pytest.mark.skipif(
+    not installed, reason="vLLM is not installed: see tests/model/vllm/make_env.sh"
+)
 
 ROUNDING = 1e-3
 PROMPTS = [(5, 6, 7, 8), (9, 10, 11)]

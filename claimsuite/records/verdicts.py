@@ -1,42 +1,40 @@
 """verdicts.json: the verdicts that a project has put on record, by scale and claim."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
 from attrs import frozen
 
 from claimsuite.errors import DataError
-from claimsuite.report.document import ClaimReport
-from claimsuite.report.files import write_whole
-from claimsuite.verdicts import Outcome
+from claimsuite.records.files import write_whole
 
 FORMAT = 1
 FILE = "verdicts.json"
 _KEPT = ("verdict", "effect", "interval", "seeds")
 
 
+class Outcome(StrEnum):
+    REPRODUCED = "reproduced"
+    NOT_REPRODUCED = "not reproduced"
+    INCONCLUSIVE = "inconclusive"
+
+
 @frozen
 class Record:
     path: Path
 
-    def verdict(self, claim: ClaimReport) -> str | None:
-        recorded = self._read()["verdicts"].get(_setting(claim), {}).get(claim.id)
-        return recorded["verdict"] if recorded else None
-
     def by_scale(self, claim_id: str) -> dict[str, str]:
-        settings = self._read()["verdicts"].items()
-        return {setting: claims[claim_id]["verdict"] for setting, claims in settings if claim_id in claims}
+        scales = self._read()["verdicts"].items()
+        return {scale: claims[claim_id]["verdict"] for scale, claims in scales if claim_id in claims}
 
-    def put(self, claims: Iterable[ClaimReport]) -> None:
-        """Other claims and scales stay as they are."""
+    def put(self, claims: Iterable[tuple[str, str, Mapping[str, Any]]]) -> None:
+        """Store each claim's scale, id and figures. Other claims and scales stay as they are."""
         stored = self._read()
-        for claim in claims:
-            figures = claim.verdict.to_json() | {"seeds": claim.seeds}
-            stored["verdicts"].setdefault(_setting(claim), {})[claim.id] = {
-                name: figures[name] for name in _KEPT
-            }
+        for scale, claim_id, figures in claims:
+            stored["verdicts"].setdefault(scale, {})[claim_id] = {name: figures[name] for name in _KEPT}
         write_whole(self.path, json.dumps(stored, indent=1, sort_keys=True) + "\n")
 
     def _read(self) -> dict[str, Any]:
@@ -57,8 +55,3 @@ class Record:
                 f"{self.path} has format {stored['format']}, and this claimsuite reads {FORMAT}. Upgrade it."
             )
         return stored
-
-
-def _setting(claim: ClaimReport) -> str:
-    """A run with overrides is another experiment, so it neither replaces nor answers to the plain record."""
-    return " ".join([claim.scale, *claim.overrides])

@@ -1,43 +1,16 @@
-"""Rewards: how a graded answer becomes a number to train on."""
+"""The built-in rewards, the controls, and a user's function as a reward."""
 
 from collections.abc import Callable, Sequence
 from copy import deepcopy
-from inspect import signature
 from typing import Any
 
 from attrs import field, frozen
 
 import graders
 from claimsuite import validation as valid
-from claimsuite.errors import DeclarationError, RunError, unknown
-from claimsuite.tasks.task import takes
+from claimsuite.errors import DeclarationError, RunError
+from claimsuite.tasks.graders import Grader, check_arguments, known_grader
 from claimsuite.workers.calls import call
-
-GRADERS = {"symbolic": graders.grade, "strict": graders.strict_boxed}
-OWN_GRADER = "symbolic"
-"""The default. For any task but maths it stands for that task's `grade`."""
-Grader = str | Callable[..., Any]
-
-
-def known_grader(_instance: Any, _attribute: Any, grader: Any) -> None:
-    if not callable(grader) and grader not in GRADERS:
-        raise DeclarationError(
-            f"{unknown('grader', str(grader), GRADERS)} Or pass function(completion, gold)."
-        )
-    if callable(grader):
-        _check_arguments("grader", grader, "tolerance", "truncated")
-
-
-def _check_arguments(role: str, function: Callable[..., Any], *options: str) -> None:
-    if not takes(function, 2, *options):
-        raise DeclarationError(
-            f"The {role} {getattr(function, '__name__', function)}{signature(function)} cannot be called as "
-            "function(completion, gold). To read more of the row, write a Task."
-        )
-
-
-def grader_function(grader: Grader) -> Callable[..., graders.Grade]:
-    return GRADERS[grader] if isinstance(grader, str) else graders.as_grader(grader)
 
 
 @frozen
@@ -134,6 +107,6 @@ def as_reward(reward: Any) -> Reward:
     if isinstance(reward, Reward):
         return reward
     if callable(reward) and not isinstance(reward, type):
-        _check_arguments("reward", reward)
+        check_arguments("reward", reward)
         return FunctionReward(function=reward)
     raise DeclarationError(f"A reward is a Reward(...) or a function(completion, gold), not {reward!r}.")

@@ -1,0 +1,1 @@
+"""Rewards: how a graded answer becomes a number to train on."""

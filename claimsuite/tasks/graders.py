@@ -1,0 +1,35 @@
+"""The graders that a claim may name in place of a task's own."""
+
+from collections.abc import Callable
+from inspect import signature
+from typing import Any
+
+import graders
+from claimsuite.errors import DeclarationError, unknown
+from claimsuite.tasks.task import takes
+
+GRADERS = {"symbolic": graders.grade, "strict": graders.strict_boxed}
+OWN_GRADER = "symbolic"
+"""The default. For any task but maths it stands for that task's `grade`."""
+Grader = str | Callable[..., Any]
+
+
+def known_grader(_instance: Any, _attribute: Any, grader: Any) -> None:
+    if not callable(grader) and grader not in GRADERS:
+        raise DeclarationError(
+            f"{unknown('grader', str(grader), GRADERS)} Or pass function(completion, gold)."
+        )
+    if callable(grader):
+        check_arguments("grader", grader, "tolerance", "truncated")
+
+
+def check_arguments(role: str, function: Callable[..., Any], *options: str) -> None:
+    if not takes(function, 2, *options):
+        raise DeclarationError(
+            f"The {role} {getattr(function, '__name__', function)}{signature(function)} cannot be called as "
+            "function(completion, gold). To read more of the row, write a Task."
+        )
+
+
+def grader_function(grader: Grader) -> Callable[..., graders.Grade]:
+    return GRADERS[grader] if isinstance(grader, str) else graders.as_grader(grader)
