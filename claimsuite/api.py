@@ -2,7 +2,7 @@
 
 from claimsuite.claim.arm_kinds import Checkpoints, Untrained
 from claimsuite.claim.arms import Arm
-from claimsuite.claim.builtin import LAPTOP, SMALL, TINY
+from claimsuite.claim.builtin import LAPTOP, SMALL, TINY, TOY
 from claimsuite.claim.claim import Claim, Source
 from claimsuite.claim.dependencies import depends_on
 from claimsuite.claim.metrics import ConsAt, Length, Logged, PassAt, PerQuestion
@@ -32,6 +32,7 @@ __all__ = [
     "LAPTOP",
     "SMALL",
     "TINY",
+    "TOY",
     "AllOf",
     "Arm",
     "AtLeast",

@@ -6,9 +6,27 @@ from algorithms import Method
 from claimsuite.claim.scale import Evaluation, Model, Scale, Training
 from claimsuite.tiny.families import FAMILIES
 
-TINY_MODEL = "tiny"
+# Chosen on validation questions under greedy decoding: `python benchmarks/tune_rates.py toy rates`.
+_TOY_RATES = {"GRPO": 4e-4}
 
-# Chosen on validation questions, on one grid, by benchmarks/tune_tiny.py.
+TOY = Scale(
+    model=Model("toy", precision="float32"),
+    train=Training(
+        "toy-train",
+        steps=100,
+        lr=_TOY_RATES,
+        max_new_tokens=48,
+        max_prompt_tokens=160,
+        validation=600,
+        curve_points=10,
+        curve_questions=128,
+        curve_samples=2,
+    ),
+    test=Evaluation(["toy-moves", "toy-codes"], samples=4, temperature=1.0, max_new_tokens=48),
+    embedder="tfidf",
+)
+
+# Chosen on validation questions, on one grid, by benchmarks/tune_rates.py.
 _TINY_RATES = {
     **dict.fromkeys(("GRPO", "DrGRPO", "DAPO", "GSPO", "RLOO", "PPO", "ORPO"), 1e-4),
     **dict.fromkeys(("ReMax", "XRPO", "IGRPO"), 3e-5),
@@ -17,7 +35,7 @@ _TINY_RATES = {
 }
 
 TINY = Scale(
-    model=Model(TINY_MODEL, precision="float32"),
+    model=Model("tiny", precision="float32"),
     train=Training(
         "tiny-train",
         steps=40,
@@ -62,7 +80,7 @@ SMALL = Scale(
     test=Evaluation(["gsm8k", "math500"]),
 )
 
-SCALES = {"tiny": TINY, "laptop": LAPTOP, "small": SMALL}
+SCALES = {"toy": TOY, "tiny": TINY, "laptop": LAPTOP, "small": SMALL}
 
 
 def has_tuned_rate(scale: Scale, method: Method) -> bool:

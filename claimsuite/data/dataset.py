@@ -13,6 +13,7 @@ from claimsuite.tasks import Countdown, ReasoningGym, Task
 from claimsuite.tasks.maths import QuestionAndAnswer
 from claimsuite.tasks.task import check_task, overrides
 from claimsuite.tiny.problems import SETS as TINY_SETS
+from claimsuite.toy.task import SETS as TOY_SETS
 
 _FILE_ENDINGS = (
     ".jsonl",
@@ -56,7 +57,11 @@ class Dataset:
     config: str | None = field(default=None, kw_only=True)
     name: str | None = field(default=None, kw_only=True)
     tolerance: float | None = field(default=None, kw_only=True)
-    task: Task | None = field(default=None, kw_only=True, eq=id)  # Its own `==` may miss a setting.
+    task: Task | None = field(kw_only=True, eq=id)  # Its own `==` may miss a setting.
+
+    @task.default
+    def _built_in_task(self) -> Task | None:
+        return TOY_SETS.get(self.source)
 
     def __attrs_post_init__(self) -> None:
         if self.task is not None:
@@ -104,7 +109,7 @@ class Dataset:
         if re.fullmatch(r"[\w.-]+/[\w.-]+", self.source):
             return "hub"
         raise DeclarationError(
-            unknown("data set", self.source, [*BUILT_IN, *TINY_SETS])
+            unknown("data set", self.source, [*BUILT_IN, *TINY_SETS, *TOY_SETS])
             + " Or give a .jsonl, .csv or .parquet file, or a hub id such as 'openai/gsm8k'."
         )
 

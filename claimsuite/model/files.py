@@ -6,12 +6,12 @@ from typing import Any
 
 from attrs import frozen
 
+from claimsuite import tiny, toy
 from claimsuite.cache import files_fingerprint
-from claimsuite.claim.builtin import TINY_MODEL
 from claimsuite.errors import DataError
 from claimsuite.model.hub import from_hub
-from claimsuite.tiny import MODEL_FOLDER
 
+_SHIPPED = {"tiny": tiny.MODEL_FOLDER, "toy": toy.MODEL_FOLDER}
 _SETTINGS = ("*.json", "*.jinja", "*.model", "*.tiktoken", "merges.txt")
 _WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
 """These are in order of preference. Older models on the hub have only the second kind."""
@@ -55,8 +55,8 @@ def embedder_fingerprint(embedder: str) -> str:
 
 
 def locate(model: str, revision: str | None = None, *, download: bool = True) -> ModelFiles:
-    if model == TINY_MODEL:
-        folder: Path | None = MODEL_FOLDER
+    if model in _SHIPPED:
+        folder: Path | None = _SHIPPED[model]
     elif Path(model).expanduser().is_dir():
         folder = Path(model).expanduser().resolve()
     elif model.startswith((".", "/", "~")):

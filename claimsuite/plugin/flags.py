@@ -10,7 +10,7 @@ import pytest
 FLAGS: dict[str, dict[str, Any]] = {
     "scale": {
         "metavar": "NAME",
-        "help": "tiny (the default), laptop, small, paper, or one that the claim declares",
+        "help": "toy, laptop, small, paper, tiny, or one that the claim declares (default: usually toy)",
     },
     "model": {"metavar": "ID_OR_PATH", "help": "use this model in place of the scale's"},
     "seeds": {"metavar": "N", "type": int, "help": "use at most N seeds"},

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Generator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from typing import Any, NoReturn
 
@@ -11,6 +11,7 @@ import attrs
 import pytest
 
 from claimsuite.claim import discovery
+from claimsuite.claim.claim import Claim
 from claimsuite.errors import ClaimsuiteError, explain
 from claimsuite.plugin.flags import given
 from claimsuite.plugin.items import ClaimItem
@@ -79,7 +80,7 @@ class Runner:
         if self._distributed or broken or self._flags.collectonly or self._flags.setuponly:
             return None
         items = [item for item in session.items if isinstance(item, ClaimItem)]
-        claims = {item.nodeid: item.claim for item in items}
+        claims = self._enter(items)
         try:
             if self._flags.claim_plan:
                 plan = make_plan(claims, self._study)
@@ -96,13 +97,21 @@ class Runner:
             self._stack.close()
         return None
 
+    def _enter(self, items: list[ClaimItem]) -> dict[str, Claim]:
+        """Tell the study where these claims are on record, and give them by their ids."""
+        for item in items:
+            with suppress(ClaimsuiteError):  # A damaged record fails its claims once they are judged.
+                settings = _record_of(item).by_scale(item.claim_id)
+                self._study.on_record[item.nodeid] = {setting.partition(" --")[0] for setting in settings}
+        return {item.nodeid: item.claim for item in items}
+
     def pytest_unconfigure(self) -> None:
         self._stack.close()
 
     def conclude(self, item: ClaimItem) -> None:
         study = self._study
         if item.nodeid not in self._endings:
-            self._endings |= study.judge({item.nodeid: item.claim})
+            self._endings |= study.judge(self._enter([item]))
         ending = self._endings[item.nodeid]
         runs = {key: key in study.trained for key in study.runs[item.nodeid]}
         if not isinstance(ending, Finding):
@@ -112,15 +121,15 @@ class Runner:
             claim = claim_report(ending, item.claim_id, address)
         except Exception as error:  # Arms that the criterion leaves out meet the user's metric only here.
             _end_without_verdict(item, Crashed(explain(error)), runs)
-        path = discovery.home(item.path) / verdicts.FILE
-        item.stash[MESSAGE] = json.dumps(to_json(Message(runs, claim, str(path))))
+        record = _record_of(item)
+        item.stash[MESSAGE] = json.dumps(to_json(Message(runs, claim, str(record.path))))
         fields = claim.verdict.to_json() | {"scale": claim.scale}
         item.user_properties += [
             (name, _property(fields[name])) for name in ("verdict", "scale", "effect", "interval")
         ]
         item.user_properties.append(("reasons", ",".join(reason.check for reason in claim.verdict.reasons)))
         try:
-            recorded = verdicts.Record(path).by_scale(claim.id).get(claim.setting)
+            recorded = record.by_scale(claim.id).get(claim.setting)
         except ClaimsuiteError as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
         self._settle(claim, recorded)
@@ -149,6 +158,10 @@ class Runner:
         if report.when == "call" and MESSAGE in item.stash:
             report.claimsuite = item.stash[MESSAGE]
         return report
+
+
+def _record_of(item: ClaimItem) -> verdicts.Record:
+    return verdicts.Record(discovery.home(item.path) / verdicts.FILE)
 
 
 def _end_without_verdict(item: ClaimItem, ending: Crashed | OutOfTime, runs: dict[str, bool]) -> NoReturn:

@@ -9,7 +9,7 @@ import numpy as np
 from attrs import evolve
 
 from claimsuite.cache.entry import Entry
-from claimsuite.claim.builtin import has_tuned_rate
+from claimsuite.claim.builtin import SCALES, has_tuned_rate
 from claimsuite.claim.describe import describe
 from claimsuite.claim.metrics import Logged
 from claimsuite.records.log import RunLog
@@ -54,7 +54,7 @@ def claim_report(finding: Finding, claim_id: str, address: str) -> ClaimReport:
     return ClaimReport(
         id=claim_id,
         title=claim.title,
-        scale=experiment.options.scale,
+        scale=experiment.scale_name,
         seeds=list(finding.seeds or experiment.seeds),
         max_seeds=len(experiment.seeds),
         verdict=finding.verdict,
@@ -75,13 +75,19 @@ def claim_report(finding: Finding, claim_id: str, address: str) -> ClaimReport:
         untrained=_arm(base, _scores_of(base, finding), finding) if base else None,
         gaps=_gaps({name: each for name, each in scores.items() if each}, claim.criterion.pairs),
         disagreements=_disagreements(finding),
-        command=command(address, experiment.options),
+        command=command(address, experiment.scale_name, experiment.options),
     )
 
 
 def _notes(finding: Finding) -> list[str]:
     """What a reader must know beside the verdict."""
-    notes = []
+    notes, experiment = [], finding.experiment
+    own = experiment.claim.scales
+    if own and experiment.scale_name not in own and not own.keys() & {*SCALES, "paper"}:
+        notes.append(
+            f"This is the built-in scale {experiment.scale_name}, so the claim's own model and data are not "
+            f"being used. For those, give --claim-scale {next(iter(own))}."
+        )
     other = finding.regraded
     if other and other.verdict != finding.verdict.verdict:
         grader = finding.experiment.compared[0].other_grader

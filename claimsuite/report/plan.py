@@ -34,7 +34,7 @@ def claims(outlooks: Mapping[str, Needs | str]) -> str:
 
 def _outlook(needs: Needs) -> list[str]:
     experiment, finding = needs.experiment, needs.finding
-    lines = [f"{experiment.claim.title} ({experiment.options.scale} scale)"]
+    lines = [f"{experiment.claim.title} ({experiment.scale_name} scale)"]
     if finding and finding.evidence:
         lines.append(f"All cached: {finding.verdict.verdict}. {finding.verdict.statement}")
     lines += [f"Fails the check `{check.name}`: {check.value}. {check.fix}." for check in needs.failed]

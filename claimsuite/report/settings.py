@@ -45,9 +45,9 @@ def override_flags(overrides: Mapping[str, Any]) -> list[str]:
     return [shlex.join(flag(name, value)) for name, value in overrides.items()]
 
 
-def command(address: str, options: Options) -> str:
+def command(address: str, scale: str, options: Options) -> str:
     """What repeats a claim. `address` is its pytest id."""
-    words = ["pytest", address, "--claim-scale", options.scale]
+    words = ["pytest", address, "--claim-scale", scale]
     words += ["--claim-device", options.device] if options.device else []
     words += ["--claim-sampler", options.sampler] if options.sampler != "native" else []
     words += ["--claim-force"] if options.force else []

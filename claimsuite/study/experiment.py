@@ -1,6 +1,6 @@
 """A claim at one scale, with its models and data found: the source of every spec."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cache
 
 from attrs import evolve, frozen
@@ -141,6 +141,7 @@ class ArmPlan:
 class Experiment:
     claim: Claim
     options: Options
+    scale_name: str
     scale: Scale
     seeds: tuple[int, ...]
     arms: Mapping[str, ArmPlan]
@@ -162,8 +163,16 @@ class Experiment:
         return fingerprint([(arm.method, arm.scale.train, arm.scale.test) for arm in sampled])
 
 
-def resolve(claim: Claim, options: Options, loader: ProblemLoader, *, download: bool = True) -> Experiment:
-    scale = options.applied_to(claim.scale(options.scale))
+def resolve(
+    claim: Claim,
+    options: Options,
+    loader: ProblemLoader,
+    *,
+    download: bool = True,
+    on_record: Collection[str] = (),
+) -> Experiment:
+    scale_name = claim.default_scale(on_record) if options.scale is None else options.scale
+    scale = options.applied_to(claim.scale(scale_name))
     scale = scale.with_evaluation(samples=max(scale.test.samples, claim.metric.samples))
     seeds = options.seeds_of(claim.seeds)
     sampled = any(arm.kind.sampled for arm in claim.arms.values())
@@ -191,7 +200,7 @@ def resolve(claim: Claim, options: Options, loader: ProblemLoader, *, download: 
     arms = {name: plan(name, arm) for name, arm in claim.arms.items()}
     from_base = any(arm.method and arm.scale.model == scale.model for arm in arms.values())
     untrained = plan("untrained", Arm(Untrained())) if from_base else None
-    return Experiment(claim, options, scale, seeds, arms, untrained)
+    return Experiment(claim, options, scale_name, scale, seeds, arms, untrained)
 
 
 def _check_grader(grader: Grader, problems: ProblemSet) -> None:
@@ -202,7 +211,7 @@ def _check_grader(grader: Grader, problems: ProblemSet) -> None:
     elif grader != OWN_GRADER:
         raise DeclarationError(
             f"grader={grader!r} cannot take effect: it is for maths, and {problems.name} is graded by "
-            f"{type(problems.task).__name__}. Leave it out."
+            f"{type(problems.task).__name__}. Leave it out, or choose a scale of maths, such as tiny."
         )
 
 

@@ -42,7 +42,8 @@ def _installed_tracker(_instance: Any, _attribute: Any, tracker: str | None) -> 
 class Options:
     """The `--claim-*` options that reach the library, under the same names."""
 
-    scale: str = "tiny"
+    scale: str | None = None
+    """None leaves each claim at its default scale."""
     model: str | None = None
     seeds: int | None = field(
         default=None,

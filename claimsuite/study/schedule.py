@@ -57,6 +57,8 @@ class Study:
     options: Options
     cache: Cache = field(factory=Cache)
     on_progress: Callable[[Progress], None] | None = None
+    on_record: dict[str, set[str]] = field(factory=dict, init=False)
+    """The scales at which each claim has a verdict on record, which can decide its default scale."""
     trained: set[str] = field(factory=set, init=False)
     """Keys of the runs trained here."""
     runs: dict[str, set[str]] = field(factory=dict, init=False)
@@ -96,7 +98,8 @@ class Study:
                 collected[claim_id] = experiment, experiment.hash_code()
 
         trials = {
-            claim_id: self._conduct(claim, partial(remember, claim_id)) for claim_id, claim in claims.items()
+            claim_id: self._conduct(claim_id, claim, partial(remember, claim_id))
+            for claim_id, claim in claims.items()
         }
         wanted: dict[str, list[Work] | None] = dict.fromkeys(claims)
         while wanted:
@@ -122,8 +125,8 @@ class Study:
             raise RunError(missing[0].message)
         return [outcome for outcome in outcomes if isinstance(outcome, Result)]
 
-    def _conduct(self, claim: Claim, on_resolved: Callable[[Experiment], None]) -> Conduct:
-        experiment = resolve(claim, self.options, self.loader)
+    def _conduct(self, claim_id: str, claim: Claim, on_resolved: Callable[[Experiment], None]) -> Conduct:
+        experiment = resolve(claim, self.options, self.loader, on_record=self.on_record.get(claim_id, ()))
         on_resolved(experiment)
         return (yield from Trial(experiment).conduct())
 

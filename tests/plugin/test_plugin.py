@@ -37,9 +37,9 @@ def test_each_verdict_has_its_outcome_and_the_table_comes_last(three):
     result = three()
     result.assert_outcomes(passed=1, failed=1, skipped=1)
     assert [" ".join(line.split()[:5]) for line in result.outlines[-3:]] == [
-        "fails.py::claim NOT REPRODUCED at tiny",
-        "holds.py::claim REPRODUCED at tiny scale",
-        "thin.py::claim INCONCLUSIVE at tiny scale",
+        "fails.py::claim NOT REPRODUCED at toy",
+        "holds.py::claim REPRODUCED at toy scale",
+        "thin.py::claim INCONCLUSIVE at toy scale",
     ]
     assert "Traceback" not in result.stdout.str()
 
@@ -49,7 +49,7 @@ def test_the_report_and_the_junit_file_hold_the_verdict_fields(three, pytester):
     report = json.loads((pytester.path / "out/report.json").read_text())
     assert (report["format"], report["runs"]) == (1, {"trained": 0, "cached": 0})
     _, holds, thin = report["claims"]
-    assert (holds["id"], holds["scale"], holds["seeds"]) == ("holds.py::claim", "tiny", [0, 1, 2, 3, 4])
+    assert (holds["id"], holds["scale"], holds["seeds"]) == ("holds.py::claim", "toy", [0, 1, 2, 3, 4])
     assert holds["interval"][0] < holds["effect"] == pytest.approx(8, abs=0.2)
     assert (thin["effect"], thin["interval"], thin["reasons"][0]["check"]) == (None, None, "too-few-seeds")
     properties = ElementTree.parse(pytester.path / "junit.xml").findall(".//property[@name='verdict']")
@@ -66,6 +66,23 @@ def test_strict_asks_for_the_record_and_without_one_for_reproduced(three, projec
     project(fails="claim = gain(8)")("claims/", "--claim-strict").assert_outcomes(
         passed=1, failed=1, skipped=1
     )
+
+
+@pytest.mark.parametrize("overrides", [(), ("--claim-seeds", "4")])
+def test_a_claim_on_record_at_tiny_alone_stays_there(three, overrides):
+    three("claims/", "--claim-record", "--claim-scale", "tiny", "-k", "fails", *overrides)
+    result = three("claims/", "--claim-strict", "-k", "fails or holds", *overrides)
+    result.assert_outcomes(passed=1, xfailed=1)
+    result.stdout.fnmatch_lines(["fails.py::claim *at tiny scale*", "holds.py::claim *at toy scale*"])
+    three("claims/", "--claim-plan", "-k", "fails").stdout.fnmatch_lines(["*It helps (tiny scale)*"])
+
+
+def test_a_built_in_scale_says_that_it_passes_over_the_claims_own(project):
+    run = project(
+        own="import attrs, claimsuite\nclaim = attrs.evolve(gain(8), scales={'mine': claimsuite.TOY})"
+    )
+    assert "not being used" not in run().stdout.str()
+    assert "are not being used" in " ".join(run("claims/", "--claim-scale", "tiny").stdout.str().split())
 
 
 @pytest.mark.parametrize(("text", "message"), [("{", "is not a record"), ('{"format": 2}', "has format 2")])
@@ -172,7 +189,7 @@ import attrs
 claim = attrs.evolve(gain(-3, name="\x1b[2J"), title="a\nREPRODUCED \u202e\ud800")
 """
     screen = project(hostile=hostile)().stdout.str()
-    assert r"NOT REPRODUCED at tiny scale: a REPRODUCED \u202e\ud800" in screen
+    assert r"NOT REPRODUCED at toy scale: a REPRODUCED \u202e\ud800" in screen
     assert "\x1b" not in screen
 
 

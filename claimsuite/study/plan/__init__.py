@@ -30,7 +30,10 @@ class Plan:
 
 def make_plan(claims: Mapping[str, Claim], study: Study) -> Plan:
     loader, snapshot = PlanLoader(study.cache, helper=study.loader.helper), CacheSnapshot(study.cache)
-    outlooks = {name: needs_of(claim, study.options, loader) for name, claim in claims.items()}
+    outlooks = {
+        name: needs_of(claim, study.options, loader, study.on_record.get(name, ()))
+        for name, claim in claims.items()
+    }
     planned = [outlook for outlook in outlooks.values() if isinstance(outlook, Needs)]
     timings = measure([work for needs in planned for work in needs.works if snapshot.is_missing(work)], study)
     next_stage, most = (forecast(planned, snapshot, timings, study, most=most) for most in (False, True))

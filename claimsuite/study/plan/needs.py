@@ -2,7 +2,7 @@
 
 import re
 import traceback
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from hashlib import sha256
 
 from attrs import define, field, frozen
@@ -87,10 +87,10 @@ class Needs:
         return [need.work for needs in self.rounds for need in needs]
 
 
-def needs_of(claim: Claim, options: Options, loader: PlanLoader) -> Needs | str:
+def needs_of(claim: Claim, options: Options, loader: PlanLoader, on_record: Collection[str]) -> Needs | str:
     """Return the work that a claim needs, or the error that stops it."""
     try:
-        return _needs(resolve(claim, options, loader, download=False), loader.cache)
+        return _needs(resolve(claim, options, loader, download=False, on_record=on_record), loader.cache)
     except ClaimsuiteError as error:
         return str(error)
     except Exception:  # A user's metric; the other claims go on.

@@ -1,0 +1,9 @@
+"""The `toy` scale's task and base model. Both are frozen: verdicts on record depend on them."""
+
+from pathlib import Path
+
+from claimsuite.toy.task import Toy
+
+MODEL_FOLDER = Path(__file__).parent / "model"
+
+__all__ = ["Toy"]
