@@ -23,6 +23,8 @@ GRIDS = {
 }
 FIRST = {"tiny": GRIDS["tiny"], "toy": (2e-4, 4e-4, 8e-4)}
 """These are tried first. The search then goes on along the grid for as long as the best rate is outermost."""
+LEARNT = 10
+"""A peak that gains fewer points than this may be a bump among failures, so every smaller rate is tried."""
 METHODS = ("GRPO", "DrGRPO", "DAPO", "GSPO", "RLOO", "ReMax", "PPO", "DPO", "KTO", "ORPO", "XRPO", "IGRPO")
 
 
@@ -51,6 +53,8 @@ def rates(study: Study, name: str) -> dict[str, str]:
     scale, grid = study.options.scale, GRIDS[study.options.scale]
     without_curves = improves(name, curve_points=1, curve_questions=1)  # curves leave the weights alone
     arm = resolve(without_curves, study.options, study.loader).arms[name]
+    base = tuning_works(evolve(arm, subject=Untrained()), grid[0], scale)
+    untrained = Tuning.of({0.0: study.results(base)}).accuracy[0.0]
     tried, wanted = set(), set(FIRST[scale])
     while wanted - tried:
         tried |= wanted
@@ -58,7 +62,8 @@ def rates(study: Study, name: str) -> dict[str, str]:
         study.results([work for each in works.values() for work in each])  # all at once, to fill the workers
         tuning = Tuning.of({lr: study.results(each) for lr, each in works.items()})
         place = grid.index(tuning.best)
-        wanted = set(grid[max(place - 1, 0) : place + 2])
+        learnt = tuning.accuracy[tuning.best] >= untrained + LEARNT
+        wanted = set(grid[max(place - 1, 0) if learnt else 0 : place + 2])
     cells = {f"{lr:g}": f"{tuning.accuracy[lr]:.1f}" if lr in tried else "" for lr in grid}
     return cells | {"chosen": f"{tuning.best:g}" + (" (edge)" if tuning.at_edge else "")}
 

@@ -173,7 +173,7 @@ def run_trl(setup: Setup, steps: int, seed: int, setting: str, evaluate: bool) -
     if stop:  # TRL has no stop strings, but the laptop scale's is one token, which can end the sequence.
         tokenizer.pad_token = tokenizer.eos_token
         (tokenizer.eos_token_id,) = tokenizer.encode(*stop)
-    marker = ProblemGrader(training.reward.grader, problems)
+    grader = ProblemGrader(training.reward.grader, problems)
 
     def reward(completion_ids: list[list[int]], problem: list[int], **_: Any) -> list[float]:
         lengths.append(np.mean([len(ids) for ids in completion_ids]))
@@ -181,7 +181,7 @@ def run_trl(setup: Setup, steps: int, seed: int, setting: str, evaluate: bool) -
         for ids, index in zip(completion_ids, problem, strict=True):
             stopped = ids[-1] == tokenizer.eos_token_id
             text = tokenizer.decode(ids[:-1] if stopped else ids)
-            grade = marker(text, index, not stopped)
+            grade = grader(text, index, not stopped)
             paid.append(training.reward.pay(Attempt(text, problems.golds[index], grade, len(ids), 0)))
         return paid
 

@@ -9,7 +9,7 @@ on:
       scale:
         description: Scale to run the claims at
         type: choice
-        options: [small, tiny]
+        options: [small, toy, tiny]
         default: small
       minutes:
         description: Time budget in minutes, at most 660

@@ -1,13 +1,13 @@
 """All of DAPO's changes together, against GRPO with none of them.
 
-At `tiny` no answer reaches the usual cap, so DAPO's two rules for overlong answers would never act. Both arms
-train under a cap of 60 tokens there, which the longest solutions pass.
+At `toy` and `tiny` no answer reaches the usual cap, so DAPO's two rules for overlong answers would never act.
+Both arms train under three quarters of it there, which the longest solutions pass.
 """
 
 from baseline_setting import OUR_CHOICES, SEEDS, paper_scale
 
 from algorithms import DAPO, GRPO
-from claimsuite import TINY, Beats, Claim, Evaluation, PassAt, Source
+from claimsuite import TINY, TOY, Beats, Claim, Evaluation, PassAt, Source
 
 claim = Claim(
     "DAPO beats GRPO by 20 points",
@@ -16,7 +16,7 @@ claim = Claim(
     metric=PassAt(1),
     criterion=Beats("dapo", "grpo", points=20),
     source=Source("DAPO, arXiv 2503.14476", "Table 1, AIME 2024", figures={"dapo": 50, "grpo": 30}),
-    scales={"tiny": TINY.with_training(max_new_tokens=60)}
+    scales={"toy": TOY.with_training(max_new_tokens=36), "tiny": TINY.with_training(max_new_tokens=60)}
     | paper_scale(
         "Qwen/Qwen2.5-32B",
         "dapo-math-17k",

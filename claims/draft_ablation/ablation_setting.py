@@ -6,7 +6,7 @@ The study is known to us through its proposal and one review, so its figures are
 from igrpo.igrpo_setting import SCALES as IGRPO_SCALES
 
 from algorithms import IGRPO
-from claimsuite import LAPTOP, SMALL, TINY, Reward
+from claimsuite import LAPTOP, SMALL, TINY, TOY, Reward
 
 PAPER = "Does iGRPO Need a Good Draft?"
 PLACE = "as its review quotes it"
@@ -21,6 +21,7 @@ ACCURACY_PLUS_FORMAT = Reward(correct=2, wrong=1)
 SCALES = {
     name: scale.with_training(reward=ACCURACY_PLUS_FORMAT)
     for name, scale in {
+        "toy": TOY,
         "tiny": TINY,
         "laptop": LAPTOP,
         "small": SMALL,

@@ -6,7 +6,7 @@ lowers entropy sooner. So here GRPO trains at iGRPO's rate. The other scales hav
 
 from igrpo_setting import ARMS, DEPARTURES, PAPER, SCALES, SEEDS
 
-from claimsuite import LAPTOP, TINY, Beats, Claim, Logged, Source
+from claimsuite import LAPTOP, TINY, TOY, Beats, Claim, Logged, Source
 
 claim = Claim(
     "iGRPO delays the collapse of entropy at the same learning rate",
@@ -18,7 +18,7 @@ claim = Claim(
     scales=SCALES
     | {
         name: scale.with_training(lr=scale.train.rate_for(ARMS["igrpo"]))
-        for name, scale in {"tiny": TINY, "laptop": LAPTOP}.items()
+        for name, scale in {"toy": TOY, "tiny": TINY, "laptop": LAPTOP}.items()
     },
     departures=DEPARTURES,
 )

@@ -7,7 +7,7 @@ model's answers, which costs it in a vote. So here GRPO trains at XRPO's rate, a
 from xrpo_setting import DEPARTURES, GRPO_BASELINE, PAPER, SCALES, SEEDS
 
 from algorithms import XRPO
-from claimsuite import LAPTOP, TINY, Beats, Claim, ConsAt, Source
+from claimsuite import LAPTOP, TINY, TOY, Beats, Claim, ConsAt, Source
 
 claim = Claim(
     "XRPO beats GRPO by 6 points of cons@32 at the same learning rate",
@@ -19,7 +19,7 @@ claim = Claim(
     scales=SCALES
     | {
         name: scale.with_training(lr=scale.train.rate_for(XRPO()))
-        for name, scale in {"tiny": TINY, "laptop": LAPTOP}.items()
+        for name, scale in {"toy": TOY, "tiny": TINY, "laptop": LAPTOP}.items()
     },
     departures=DEPARTURES,
 )

@@ -77,7 +77,8 @@ class Checkpoints(ArmKind):
                 f"Checkpoints has folders for seeds {sorted(self.folders)}, but none for seed {seed}. "
                 "Give the claim those seeds."
             )
-        return str(Path(self.folders[seed]))
+        name = str(Path(self.folders[seed]))
+        return "./toy" if name == "toy" else name  # The bare name is the shipped model's.
 
     def check_seeds(self, arm: str, seeds: Sequence[int]) -> None:
         if (count := len(set(map(self.folder, seeds)))) < len(seeds):

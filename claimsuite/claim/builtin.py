@@ -7,7 +7,13 @@ from claimsuite.claim.scale import Evaluation, Model, Scale, Training
 from claimsuite.tiny.families import FAMILIES
 
 # Chosen on validation questions under greedy decoding: `python benchmarks/tune_rates.py toy rates`.
-_TOY_RATES = {"GRPO": 4e-4}
+_TOY_RATES = {
+    **dict.fromkeys(("GRPO", "DrGRPO", "GSPO", "RLOO", "ReMax", "PPO", "ORPO", "XRPO"), 4e-4),
+    "DAPO": 8e-4,
+    "IGRPO": 1e-4,
+    "DPO": 2.5e-5,
+    "KTO": 1.25e-5,
+}
 
 TOY = Scale(
     model=Model("toy", precision="float32"),
@@ -81,6 +87,7 @@ SMALL = Scale(
 )
 
 SCALES = {"toy": TOY, "tiny": TINY, "laptop": LAPTOP, "small": SMALL}
+STANDARD_NAMES = (*SCALES, "paper")
 
 
 def has_tuned_rate(scale: Scale, method: Method) -> bool:

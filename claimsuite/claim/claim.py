@@ -1,6 +1,6 @@
 """A claim, checked as it is declared so that a mistake shows at collection."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import Any
 
@@ -116,14 +116,6 @@ class Claim:
                     f"The claim reads training logs, but arm {name!r} is not trained here."
                 )
             arm.kind.check_seeds(name, self.seeds)
-
-    def default_scale(self, on_record: Collection[str] = ()) -> str:
-        """Choose the scale when none is asked for. `on_record` names those at which it has a verdict."""
-        if "toy" in self.scales:
-            return "toy"
-        if "tiny" in self.scales or ("tiny" in on_record and "toy" not in on_record):
-            return "tiny"
-        return next((name for name in self.scales if name not in (*SCALES, "paper")), "toy")
 
     def scale(self, name: str) -> Scale:
         scales = {**SCALES, **self.scales}

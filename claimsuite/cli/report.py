@@ -45,7 +45,7 @@ def run(options: argparse.Namespace) -> int:
             sys.stdout.buffer.write(f"{rendering.verdict_table(document)}\n".encode())
             return 0
         files.write_report(document, folder)
-    except (LookupError, TypeError, ValueError) as error:  # Each value has its type, but they do not agree.
+    except (LookupError, TypeError, ValueError, AttributeError) as error:  # Its values do not agree.
         raise DataError(f"{source} is not a whole report ({error!r}). {files.WRITE_AGAIN}") from error
     print(f"Results of {document.provenance.time}, from {source}", file=sys.stderr)
     print(f"Report: {folder / 'report.html'}")

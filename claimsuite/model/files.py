@@ -55,6 +55,8 @@ def embedder_fingerprint(embedder: str) -> str:
 
 
 def locate(model: str, revision: str | None = None, *, download: bool = True) -> ModelFiles:
+    if model == "toy" and Path(model, "config.json").exists():
+        raise DataError("'toy' names both the shipped model and a folder here. To use yours, write ./toy.")
     if model in _SHIPPED:
         folder: Path | None = _SHIPPED[model]
     elif Path(model).expanduser().is_dir():

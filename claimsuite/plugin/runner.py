@@ -18,11 +18,7 @@ from claimsuite.plugin.items import ClaimItem
 from claimsuite.plugin.progress import ProgressLine
 from claimsuite.records import verdicts
 from claimsuite.report import terminal
-from claimsuite.report.document import (
-    ClaimReport,
-    NoVerdict,
-    to_json,
-)
+from claimsuite.report.document import ClaimReport, NoVerdict, from_json, to_json
 from claimsuite.report.findings import claim_report
 from claimsuite.report.plan import describe
 from claimsuite.study.drift import Drift, check_drift
@@ -99,10 +95,10 @@ class Runner:
 
     def _enter(self, items: list[ClaimItem]) -> dict[str, Claim]:
         """Tell the study where these claims are on record, and give them by their ids."""
+        study = self._study
         for item in items:
             with suppress(ClaimsuiteError):  # A damaged record fails its claims once they are judged.
-                settings = _record_of(item).by_scale(item.claim_id)
-                self._study.on_record[item.nodeid] = {setting.partition(" --")[0] for setting in settings}
+                study.on_record[item.nodeid] = set(_record_of(item).by_scale(item.claim_id))
         return {item.nodeid: item.claim for item in items}
 
     def pytest_unconfigure(self) -> None:
@@ -118,7 +114,8 @@ class Runner:
             _end_without_verdict(item, ending, runs)
         address = f"{os.path.relpath(item.path, self._config.invocation_params.dir)}::{item.name}"
         try:
-            claim = claim_report(ending, item.claim_id, address)
+            # Read back here, so that a value of the wrong type is this claim's error and not the session's.
+            claim = from_json(to_json(claim_report(ending, item.claim_id, address)), ClaimReport)
         except Exception as error:  # Arms that the criterion leaves out meet the user's metric only here.
             _end_without_verdict(item, Crashed(explain(error)), runs)
         record = _record_of(item)

@@ -12,14 +12,7 @@ from claimsuite.errors import ClaimsuiteError
 from claimsuite.plugin.runner import Message, Runner
 from claimsuite.records.verdicts import Record
 from claimsuite.report import terminal
-from claimsuite.report.document import (
-    FORMAT,
-    Provenance,
-    Report,
-    RunCounts,
-    from_json,
-    to_json,
-)
+from claimsuite.report.document import FORMAT, Provenance, Report, RunCounts, from_json, to_json
 from claimsuite.report.files import keep_as_last, write_report
 
 

@@ -46,7 +46,7 @@ class Record:
             for by_claim in () if newer else stored["verdicts"].values():
                 for recorded in by_claim.values():
                     Outcome(recorded["verdict"])
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
+        except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise DataError(
                 f"{self.path} is not a record of verdicts ({error!r}). Mend it, or move it away."
             ) from error

@@ -24,7 +24,7 @@ _T = TypeVar("_T")
 class Provenance:
     format: int
     commit: str | None
-    versions: dict[str, str]
+    versions: dict[str, str | None]
     hardware: dict[str, Any]
     time: str
 

@@ -11,12 +11,7 @@ from attrs import astuple
 
 from claimsuite.report import tables
 from claimsuite.report.blocks import Table
-from claimsuite.report.document import (
-    ArmReport,
-    ClaimReport,
-    Estimate,
-    Report,
-)
+from claimsuite.report.document import ArmReport, ClaimReport, Estimate, Report
 from claimsuite.verdicts import Verdict
 
 Row = list[Any]

@@ -8,12 +8,7 @@ from pathlib import Path
 from claimsuite.cache.files import default_root
 from claimsuite.errors import DataError
 from claimsuite.records.files import write_whole
-from claimsuite.report.document import (
-    FORMAT,
-    Report,
-    from_json,
-    to_json,
-)
+from claimsuite.report.document import FORMAT, Report, from_json, to_json
 
 FILE = "report.json"
 WRITE_AGAIN = "Write it again with `pytest --claim-report DIR`."

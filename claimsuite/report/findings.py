@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from attrs import evolve
 
+from algorithms import Mechanism
 from claimsuite.cache.entry import Entry
-from claimsuite.claim.builtin import SCALES, has_tuned_rate
+from claimsuite.claim.builtin import STANDARD_NAMES, has_tuned_rate
 from claimsuite.claim.describe import describe
 from claimsuite.claim.metrics import Logged
 from claimsuite.records.log import RunLog
@@ -31,7 +32,7 @@ from claimsuite.report.document import (
     ValidationCurve,
     from_json,
 )
-from claimsuite.report.settings import arm_settings, command, override_flags
+from claimsuite.report.settings import arm_settings, command
 from claimsuite.study.evidence import ArmEvidence
 from claimsuite.study.experiment import ArmPlan
 from claimsuite.study.trial import Finding
@@ -67,7 +68,7 @@ def claim_report(finding: Finding, claim_id: str, address: str) -> ClaimReport:
         compared=list(claim.criterion.arms),
         source=claim.source,
         departures=list(claim.departures),
-        overrides=override_flags(experiment.options.overrides),
+        overrides=experiment.options.override_flags,
         waivers=dict(claim.waivers),
         checks=[evolve(check, passed=bool(check.passed)) for check in finding.checks],
         notes=_notes(finding),
@@ -83,10 +84,15 @@ def _notes(finding: Finding) -> list[str]:
     """What a reader must know beside the verdict."""
     notes, experiment = [], finding.experiment
     own = experiment.claim.scales
-    if own and experiment.scale_name not in own and not own.keys() & {*SCALES, "paper"}:
+    if own and experiment.scale_name not in own and own.keys().isdisjoint(STANDARD_NAMES):
         notes.append(
             f"This is the built-in scale {experiment.scale_name}, so the claim's own model and data are not "
             f"being used. For those, give --claim-scale {next(iter(own))}."
+        )
+    defaulted = experiment.options.scale is None and experiment.scale_name == "toy" and "toy" not in own
+    if defaulted and any(reason.check == "no-gradient" for reason in finding.verdict.reasons):
+        notes.append(
+            "The toy ends with `Answer:` and no box. A reward for boxed maths needs --claim-scale tiny."
         )
     other = finding.regraded
     if other and other.verdict != finding.verdict.verdict:
@@ -149,6 +155,7 @@ def _arm(arm: ArmEvidence, scores: Scores | None, finding: Finding) -> ArmReport
     series = dict.fromkeys([*SERIES, *([metric.name] if isinstance(metric, Logged) else [])])
     sets = [("train", plan.split.train), ("validation", plan.split.validation)] if plan.split else []
     sets += [("test", benchmark) for benchmark in plan.benchmarks]
+    mechanisms = plan.method.mechanisms() if plan.method else ()
     return ArmReport(
         description=describe(plan.subject),
         settings=arm_settings(plan),
@@ -159,7 +166,10 @@ def _arm(arm: ArmEvidence, scores: Scores | None, finding: Finding) -> ArmReport
         ),
         scores=_scores(scores) if scores else None,
         counters={name: _rounded(value) for name, value in arm.counters.items()},
-        mechanisms=list(plan.method.mechanisms()) if plan.method else [],
+        mechanisms=[
+            Mechanism(str(each.counter), str(each.description), bool(each.needs_updates))
+            for each in mechanisms
+        ],
         tuning=[RateTried(*tried) for tried in arm.tuning.accuracy.items()] if arm.tuning else None,
         runs=[
             _run(seed, each.run, each.log, series)

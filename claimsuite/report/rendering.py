@@ -5,11 +5,7 @@ from typing import Any
 
 from claimsuite.report import drawing, exports, markdown, tables, words
 from claimsuite.report.blocks import Charts, Table
-from claimsuite.report.document import (
-    Report,
-    from_json,
-    to_json,
-)
+from claimsuite.report.document import Report, from_json, to_json
 from claimsuite.report.outline import outline
 
 ASSETS = "report_files"

@@ -1,7 +1,6 @@
 """Settings as flat text, so that two arms can be laid side by side."""
 
 import shlex
-from collections.abc import Mapping
 from typing import Any
 
 import attrs
@@ -33,22 +32,10 @@ def arm_settings(arm: ArmPlan) -> dict[str, str]:
     return settings | flatten("test", arm.scale.test)
 
 
-def override_flags(overrides: Mapping[str, Any]) -> list[str]:
-    def flag(name: str, value: Any) -> list[str]:
-        text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
-        return (
-            [f"--claim-{name}", text]
-            if name in ("model", "seeds", "steps")
-            else ["--claim-set", f"{name}={text}"]
-        )
-
-    return [shlex.join(flag(name, value)) for name, value in overrides.items()]
-
-
 def command(address: str, scale: str, options: Options) -> str:
     """What repeats a claim. `address` is its pytest id."""
     words = ["pytest", address, "--claim-scale", scale]
     words += ["--claim-device", options.device] if options.device else []
     words += ["--claim-sampler", options.sampler] if options.sampler != "native" else []
     words += ["--claim-force"] if options.force else []
-    return " ".join([shlex.join(words), *override_flags(options.overrides)])
+    return " ".join([shlex.join(words), *options.override_flags])

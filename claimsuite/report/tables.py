@@ -9,14 +9,7 @@ from attrs import astuple
 from claimsuite.checks.check import Check
 from claimsuite.report import words
 from claimsuite.report.blocks import Table
-from claimsuite.report.document import (
-    ArmReport,
-    ArmScores,
-    ClaimReport,
-    Estimate,
-    Provenance,
-    Report,
-)
+from claimsuite.report.document import ArmReport, ArmScores, ClaimReport, Estimate, Provenance, Report
 from claimsuite.report.words import MISSING, figure
 
 UNTRAINED = "untrained model"

@@ -7,10 +7,7 @@ from collections.abc import Sequence
 from tabulate import tabulate
 
 from claimsuite.report import words
-from claimsuite.report.document import (
-    ClaimReport,
-    NoVerdict,
-)
+from claimsuite.report.document import ClaimReport, NoVerdict
 from claimsuite.verdicts.verdict import number
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")

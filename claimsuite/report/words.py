@@ -3,11 +3,7 @@
 from collections.abc import Iterable
 
 from claimsuite.checks.design import THESE_CHECKPOINTS
-from claimsuite.report.document import (
-    ArmReport,
-    ClaimReport,
-    CriterionPart,
-)
+from claimsuite.report.document import ArmReport, ClaimReport, CriterionPart
 from claimsuite.verdicts import Verdict
 from claimsuite.verdicts.verdict import THESE_QUESTIONS, amount, number
 

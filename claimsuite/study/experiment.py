@@ -19,6 +19,7 @@ from claimsuite.model.files import ModelFiles, locate
 from claimsuite.model.samples import SampleSpec
 from claimsuite.model.spec import ModelSpec
 from claimsuite.rewards.reward import FunctionReward
+from claimsuite.study.default_scale import default_scale
 from claimsuite.study.options import Options
 from claimsuite.study.problems import ProblemLoader, Split, first
 from claimsuite.study.work import GradeSpec, Work
@@ -171,7 +172,7 @@ def resolve(
     download: bool = True,
     on_record: Collection[str] = (),
 ) -> Experiment:
-    scale_name = claim.default_scale(on_record) if options.scale is None else options.scale
+    scale_name = default_scale(claim, options, on_record) if options.scale is None else options.scale
     scale = options.applied_to(claim.scale(scale_name))
     scale = scale.with_evaluation(samples=max(scale.test.samples, claim.metric.samples))
     seeds = options.seeds_of(claim.seeds)

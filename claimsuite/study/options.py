@@ -1,6 +1,7 @@
 """What the user chooses for a whole session, and the overrides among those choices."""
 
 import re
+import shlex
 from collections.abc import Mapping
 from importlib.util import find_spec
 from itertools import count, islice
@@ -83,12 +84,14 @@ class Options:
                 )
 
     @property
-    def overrides(self) -> dict[str, Any]:
-        """The choices that make the experiment differ from the one declared."""
+    def override_flags(self) -> list[str]:
+        """The options, as they are typed, that make the experiment differ from the one declared."""
         named = {"model": self.model, "seeds": self.seeds, "steps": self.steps}
-        return {name: value for name, value in named.items() if value is not None} | dict(
-            sorted(self.set.items())
-        )
+        flags = [[f"--claim-{name}", str(value)] for name, value in named.items() if value is not None]
+        for name, value in sorted(self.set.items()):
+            text = ",".join(map(str, value)) if isinstance(value, list | tuple) else value
+            flags.append(["--claim-set", f"{name}={text}"])
+        return list(map(shlex.join, flags))
 
     def applied_to(self, scale: Scale) -> Scale:
         changes: dict[str, dict[str, Any]] = {"": {}, "model": {}, "train": {}, "test": {}}

@@ -18,15 +18,7 @@ from claimsuite.verdicts.interval import ALPHA, IntervalRule
 from claimsuite.verdicts.scores import Scores
 from claimsuite.verdicts.sides import Side, pairs, weights
 from claimsuite.verdicts.underpowered import underpowered
-from claimsuite.verdicts.verdict import (
-    THESE_QUESTIONS,
-    Outcome,
-    Reason,
-    Verdict,
-    amount,
-    number,
-    sentence,
-)
+from claimsuite.verdicts.verdict import THESE_QUESTIONS, Outcome, Reason, Verdict, amount, number, sentence
 
 NEAR_ENOUGH = 0.75
 """The share of the claimed effect that the estimate must reach."""

@@ -74,7 +74,9 @@ def test_a_claim_on_record_at_tiny_alone_stays_there(three, overrides):
     result = three("claims/", "--claim-strict", "-k", "fails or holds", *overrides)
     result.assert_outcomes(passed=1, xfailed=1)
     result.stdout.fnmatch_lines(["fails.py::claim *at tiny scale*", "holds.py::claim *at toy scale*"])
-    three("claims/", "--claim-plan", "-k", "fails").stdout.fnmatch_lines(["*It helps (tiny scale)*"])
+    three("claims/", "--claim-plan", "-k", "fails", *overrides).stdout.fnmatch_lines(
+        ["*It helps (tiny scale)*"]
+    )
 
 
 def test_a_built_in_scale_says_that_it_passes_over_the_claims_own(project):

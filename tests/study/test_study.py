@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from algorithms import GRPO, XRPO
+from algorithms import GRPO, XRPO, Mechanism
 from claimsuite import (
     Arm,
     AtLeast,
@@ -19,6 +19,7 @@ from claimsuite import (
 )
 from claimsuite.cache import Cache
 from claimsuite.data import load
+from claimsuite.report.document import ClaimReport, from_json, to_json
 from claimsuite.report.findings import claim_report
 from claimsuite.study.options import Options
 from claimsuite.study.schedule import Study
@@ -113,6 +114,17 @@ def test_all_three_of_xrpos_mechanisms_act_and_its_corpus_is_a_cost_beside_the_v
     notes = " ".join(claim_report(finding, "id", "address").notes)
     assert "for corpus" in notes
     assert "learning rates differ" in notes
+
+
+class LooselyTyped(GRPO):
+    def mechanisms(self):
+        return (Mechanism("rollouts", "rollouts drawn", needs_updates=0.5),)
+
+
+def test_a_mechanism_with_a_truthy_value_can_be_reported(judge, declare):
+    finding = judge(declare({"loose": LooselyTyped(), "grpo": GRPO()}, seeds=[0]))
+    report = from_json(to_json(claim_report(finding, "id", "address")), ClaimReport)
+    assert report.arms["loose"].mechanisms[0].needs_updates is True
 
 
 class SamplesTwice(GRPO):
