@@ -1,6 +1,6 @@
 """A claim small enough to decide with a real pretrained model on a CPU.
 
-    pytest examples/smollm2_sums.py --claim-scale sums
+    pytest examples/smollm2_sums.py
 
 It also shows a claim's own scale, data files and grader.
 """

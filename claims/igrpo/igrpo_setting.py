@@ -35,7 +35,7 @@ SCALES = {
 }
 
 DEPARTURES = (
-    "Answers are boxed, where the paper uses answer tags.",
+    "Answers take the form that the scale's task asks for, where the paper uses answer tags.",
     "The paper scale is one epoch at the appendix's batch of 128 (its main text says 1,024), with 8 test "
     "samples on every benchmark (it takes 64 on AIME).",
 )
