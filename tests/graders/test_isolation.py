@@ -39,7 +39,7 @@ def test_threads_get_their_own_answers():
 @pytest.mark.parametrize("method", ["spawn", "fork"])
 def test_grading_works_inside_a_daemonic_process(method):
     assert needs_proof(102) is Status.CORRECT
-    with multiprocessing.get_context(method).GraderPool(1) as pool:
+    with multiprocessing.get_context(method).Pool(1) as pool:
         assert pool.apply(grade, (r"\boxed{\sqrt{75}}", r"5\sqrt3")).correct
     assert needs_proof(103 + len(method)) is Status.CORRECT
 

@@ -87,7 +87,9 @@ class Needs:
         return [need.work for needs in self.rounds for need in needs]
 
 
-def needs_of(claim: Claim, options: Options, loader: PlanLoader, on_record: Collection[str]) -> Needs | str:
+def needs_of(
+    claim: Claim, options: Options, loader: PlanLoader, on_record: Collection[str] = ()
+) -> Needs | str:
     """Return the work that a claim needs, or the error that stops it."""
     try:
         return _needs(resolve(claim, options, loader, download=False, on_record=on_record), loader.cache)
