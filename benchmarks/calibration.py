@@ -1,6 +1,6 @@
 """How often is each criterion wrong? Simulates experiments whose true effects are known.
 
-    python benchmarks/calibration.py [--repeats N] [--seed N]
+    python benchmarks/calibration.py [--repeats N] [--seed N] [--countdown CSV]
 
 Prints the tables of docs/verdicts.md, and exits 1 if a promise is broken under normal seed effects.
 
@@ -8,16 +8,22 @@ A quarter of the questions are out of the baseline's reach, and the rest are sol
 on 4 samples. A gain is spread evenly over the rest, or comes from a few questions that go from never solved
 to always solved. Each run has a seed effect of its own. Errors are counted at the boundary of a claim, where
 they are likeliest.
+
+--countdown names replication/b_run_registry.csv of github.com/yongshenglian/countdown-rlvr-collapse-artifact
+(b3d9b21, CC BY 4.0): ten real runs each of three methods, which end in two groups. They are resampled, and
+the benchmark also exits 1 if over 5% of true claims are refuted with ten seeds or a stated spread.
 """
 
 import argparse
+import csv
 import math
 import sys
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
-from functools import cache
-from itertools import product
+from functools import cache, partial
+from itertools import permutations, product
+from pathlib import Path
 
 import attrs
 import numpy as np
@@ -44,6 +50,8 @@ from claimsuite.verdicts import (
 from claimsuite.verdicts.criterion import ByArm, near_enough, outcome_of
 from claimsuite.verdicts.interval import ALPHA, IntervalRule, student
 from claimsuite.verdicts.scores import Floats
+from claimsuite.verdicts.seed_groups import ENOUGH_SEEDS
+from claimsuite.verdicts.staging import refuted_too_soon
 
 PROMISE = 0.025
 EFFECT = 4.0
@@ -117,7 +125,7 @@ def _resamples(seeds: int) -> Floats:
     return np.random.default_rng(0).multinomial(seeds, [1 / seeds] * seeds, size=1000) / seeds
 
 
-def rival(interval: Callable[[Floats, float], tuple[float, float]]) -> Case:
+def naive(interval: Callable[[Floats, float], tuple[float, float]]) -> Case:
     """The rule of Beats on another interval, and with no allowance for unseen questions."""
 
     def rule(arm: str) -> Rule:
@@ -170,7 +178,7 @@ CASES = {
         AllOf(Beats("gain", "base", points=EFFECT), Beats("double", "twin", points=2 * EFFECT)),
     ),
 }
-RIVALS = {"Question-only test": rival(question_only), "Seed bootstrap": rival(seed_bootstrap)}
+NAIVE = {"Question-only test": naive(question_only), "Seed bootstrap": naive(seed_bootstrap)}
 
 
 def learning(steps: Floats) -> Floats:
@@ -256,11 +264,19 @@ def curve_experiment(rng: np.random.Generator, setting: Setting) -> Callable[[in
     return cache(first)
 
 
-def run_stages(rule: Rule, first: Callable[[int], ByArm], setting: Setting) -> Outcome:
-    for seeds, alpha in stages(setting.seeds) if setting.staged else [(setting.seeds, ALPHA)]:
-        if (outcome := rule(first(seeds), IntervalRule(alpha))) != Outcome.INCONCLUSIVE:
-            return outcome
-    return Outcome.INCONCLUSIVE
+def run_stages(
+    rule: Rule, first: Callable[[int], ByArm], most: int, *, staged: bool = True, waits: bool = True
+) -> tuple[Outcome, int]:
+    """Return the outcome and the seeds that it took. Unless it `waits`, any refutation ends the trial."""
+    for seeds, alpha in stages(most) if staged else [(most, ALPHA)]:
+        outcome = rule(first(seeds), IntervalRule(alpha))
+        if outcome == Outcome.REPRODUCED:
+            break
+        if outcome == Outcome.NOT_REPRODUCED and not (
+            waits and refuted_too_soon(partial(rule, first(seeds)), first(seeds).values(), alpha, most)
+        ):
+            break
+    return outcome, seeds
 
 
 def simulate(setting: Setting, repeats: int, curve_repeats: int, seed: int) -> dict[str, Counter[str]]:
@@ -268,13 +284,16 @@ def simulate(setting: Setting, repeats: int, curve_repeats: int, seed: int) -> d
     rng = np.random.default_rng([seed, SETTINGS.index(setting)])
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for cases, draw, times in (
-        (CASES | RIVALS, experiment, repeats),
+        (CASES | NAIVE, experiment, repeats),
         (CURVE_CASES, curve_experiment, curve_repeats),
     ):
         for _ in range(times):
             first = draw(rng, setting)
             for name, case in cases.items():
-                seen = {rule: run_stages(rule, first, setting) for rule in set(attrs.astuple(case))}
+                seen = {
+                    rule: run_stages(rule, first, setting.seeds, staged=setting.staged)[0]
+                    for rule in set(attrs.astuple(case))
+                }
                 counts[name].update(
                     experiments=1,
                     false_yes=int(seen[case.false] == Outcome.REPRODUCED),
@@ -283,6 +302,100 @@ def simulate(setting: Setting, repeats: int, curve_repeats: int, seed: int) -> d
                     no=int(seen[case.hopeless] == Outcome.NOT_REPRODUCED),
                 )
     return counts
+
+
+COUNTDOWN_GAIN, COUNTDOWN_SD, COUNTDOWN_LIMIT = 5.0, 16.0, 0.05
+COUNTDOWN_SEEDS = (3, 5, 8, 10, 18)
+GROUP_RULES = {"Stop at once": (False, None), "Default": (True, None), "seed_sd=16": (True, COUNTDOWN_SD)}
+"""Whether an early refutation waits for more seeds, and the spread that is stated."""
+Draw = Callable[[np.random.Generator, int], tuple[Floats, Floats | None]]
+
+
+def countdown_draws(file: Path) -> dict[str, Draw]:
+    """Ways to resample two arms whose means are equal. A baseline of None is an untrained model."""
+    with file.open(encoding="utf-8") as rows:
+        runs = sorted(csv.DictReader(rows), key=lambda row: int(row["seed"]))
+    pools = {}
+    for method in dict.fromkeys(run["method"] for run in runs):
+        points = np.array(
+            [float(run["step300_countdown_val_acc"]) for run in runs if run["method"] == method]
+        )
+        pools[method] = points - points.mean()
+
+    def draw(a: str, b: str | None, paired: bool, rng: np.random.Generator, seeds: int) -> tuple:
+        picks = rng.integers(len(pools[a]), size=(2, seeds))
+        return pools[a][picks[0]], None if b is None else pools[b][picks[0 if paired else 1]]
+
+    ways = [(a, b, False) for a, b in product(pools, [None, *pools])]
+    ways += [(a, b, True) for a, b in permutations(pools, 2)]
+    return {
+        f"{a} over {b or 'untrained'}{', by seed' * paired}": partial(draw, a, b, paired)
+        for a, b, paired in ways
+    }
+
+
+def stating(first: Callable[[int], ByArm], seed_sd: float | None) -> Callable[[int], ByArm]:
+    if seed_sd is None:
+        return first
+    return cache(
+        lambda seeds: {arm: attrs.evolve(each, seed_sd=seed_sd) for arm, each in first(seeds).items()}
+    )
+
+
+def refuted(draw: Draw, most: int, gain: float, claimed: float, repeats: int, seed: int) -> dict[str, float]:
+    """The share of resampled experiments in which each rule refutes the claim."""
+    rng, rule, counts = np.random.default_rng([seed, most]), Beats("a", "b", points=claimed).decide, Counter()
+
+    def arm(points_S: Floats | None, seeds: int) -> Scores:
+        values_S1 = 0.45 + (np.zeros(seeds) if points_S is None else points_S[:seeds])[:, None] / 100
+        return Scores(values_S1, range(seeds), ("",), True, per_question=False, trained=points_S is not None)
+
+    for _ in range(repeats):
+        a_S, b_S = draw(rng, most)
+        first = cache(lambda seeds, a_S=a_S, b_S=b_S: {"a": arm(a_S + gain, seeds), "b": arm(b_S, seeds)})
+        for name, (waits, seed_sd) in GROUP_RULES.items():
+            outcome, _ = run_stages(rule, stating(first, seed_sd), most, waits=waits)
+            counts[name] += outcome == Outcome.NOT_REPRODUCED
+    return {name: counts[name] / repeats for name in GROUP_RULES}
+
+
+def countdown_table(file: Path, repeats: int, seed: int) -> tuple[str, list[str]]:
+    """Return the table of wrong and right refutations, and the settings that pass the limit."""
+    draws, rows, broken = countdown_draws(file), [], []
+    for most in COUNTDOWN_SEEDS:
+        wrong = [
+            refuted(draw, most, COUNTDOWN_GAIN, COUNTDOWN_GAIN, repeats, seed) for draw in draws.values()
+        ]
+        right = [refuted(draw, most, 0, 25, repeats // 10, seed) for draw in draws.values()]
+        worst = {name: max(each[name] for each in wrong) for name in GROUP_RULES}
+        power = {name: np.mean([each[name] for each in right]) for name in GROUP_RULES}
+        cells = [f"{100 * worst[name]:.1f} / {100 * power[name]:.0f}" for name in GROUP_RULES]
+        rows.append([", ".join(str(seeds) for seeds, _ in stages(most)), *cells])
+        covered = ["seed_sd=16", *["Default"] * (most >= ENOUGH_SEEDS)]
+        broken += [
+            f"{name} at {most} seeds: {worst[name]:.1%} of true claims refuted on the Countdown runs"
+            for name in covered
+            if worst[name] > COUNTDOWN_LIMIT
+        ]
+    return tabulate(rows, ["Seeds", *GROUP_RULES], "github", disable_numparse=True), broken
+
+
+def waiting_table(repeats: int, seed: int) -> str:
+    """What the rules for two groups cost where seed effects are normal, with up to ten seeds."""
+    rng, rows = np.random.default_rng(seed), []
+    for questions in QUESTIONS[1:]:
+        drawn = [experiment(rng, Setting("normal", "even", 10, True, questions)) for _ in range(repeats)]
+        for truth, rule, right in (
+            ("4 points", CASES["Beats"].clear, Outcome.REPRODUCED),
+            ("none", CASES["Beats"].hopeless, Outcome.NOT_REPRODUCED),
+        ):
+            cells = []
+            for waits, seed_sd in GROUP_RULES.values():
+                ends = [run_stages(rule, stating(first, seed_sd), 10, waits=waits) for first in drawn]
+                power, seeds = np.mean([(outcome == right, seeds) for outcome, seeds in ends], axis=0)
+                cells.append(f"{100 * power:.1f} / {seeds:.1f}")
+            rows.append([questions, truth, *cells])
+    return tabulate(rows, ["Questions", "True gain", *GROUP_RULES], "github", disable_numparse=True)
 
 
 def exceeds_promise(errors: int, experiments: int, comparisons: int) -> bool:
@@ -306,7 +419,7 @@ def rates(counts: Iterable[Counter[str]], *events: str) -> str:
 def tables(results: Results) -> list[str]:
     errors = ("false_yes", "false_no")
     by_criterion = []
-    for name in CASES | CURVE_CASES | RIVALS:
+    for name in CASES | CURVE_CASES | NAIVE:
         normal = select(results, name, noise="normal")
         worst = " / ".join(rates([max(normal, key=lambda c, e=error: c[e])], error) for error in errors)
         means = [rates(select(results, name, noise=noise), *errors) for noise in NOISES]
@@ -315,7 +428,7 @@ def tables(results: Results) -> list[str]:
     by_size = []
     for (label, (seeds, staged)), questions in product(SEEDS.items(), QUESTIONS):
         size = {"seeds": seeds, "staged": staged, "questions": questions}
-        normal = {name: select(results, name, noise="normal", **size) for name in ("Beats", *RIVALS)}
+        normal = {name: select(results, name, noise="normal", **size) for name in ("Beats", *NAIVE)}
         collapse = rates(select(results, "Beats", noise="collapse", **size), *errors)
         cells = [rates(counts, *events) for counts in normal.values() for events in (errors, ("yes", "no"))]
         by_size.append([label, questions, *cells, collapse])
@@ -335,15 +448,25 @@ def main() -> int:
     parser = argparse.ArgumentParser(description="Measure how often each criterion is wrong.")
     parser.add_argument("--repeats", type=int, default=400, help="experiments in each normal setting")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--countdown", type=Path, metavar="CSV", help="the Countdown runs to resample")
     args = parser.parse_args()
     results: Results = {}
     for setting in SETTINGS:
         repeats = args.repeats if setting.noise == "normal" else math.ceil(args.repeats / 5)
         results[setting] = simulate(setting, repeats, math.ceil(repeats / 5), args.seed)
-    print(*tables(results), f"{time.process_time():.0f} s of CPU", sep="\n\n")
+    countdown, broken = "The Countdown runs were not resampled: give --countdown.", []
+    if args.countdown:
+        countdown, broken = countdown_table(args.countdown, 10 * args.repeats, args.seed)
+    print(
+        *tables(results),
+        countdown,
+        waiting_table(args.repeats, args.seed),
+        f"{time.process_time():.0f} s of CPU",
+        sep="\n\n",
+    )
 
     promises = list(product((s for s in SETTINGS if s.noise == "normal"), CASES | CURVE_CASES))
-    broken = [
+    broken += [
         f"{name} in {setting}: {error} {counts[error]} times in {counts['experiments']}"
         for setting, name in promises
         for counts in [results[setting][name]]

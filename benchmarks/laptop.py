@@ -16,10 +16,10 @@ from tabulate import tabulate
 
 from algorithms import GRPO, GSPO, XRPO, Method
 from claimsuite import LAPTOP, Beats, Claim, PassAt, Sample, Scale, Untrained
-from claimsuite.study.evidence import Tuning
 from claimsuite.study.experiment import Experiment, resolve
 from claimsuite.study.options import Options
 from claimsuite.study.schedule import Study
+from claimsuite.study.tuning import Tuning
 from claimsuite.tasks.arithmetic import evaluate
 
 GRID = (7e-6, 2e-5, 6e-5)
@@ -42,16 +42,20 @@ def against_base(study: Study, method: Method, scale: Scale) -> Experiment:
 
 
 def rates(study: Study, names: list[str]) -> list[dict[str, str]]:
-    """Score each rate as `Arm(method, lr=GRID)` would, but with the first of its two seeds alone."""
+    """Score each rate as `Arm(method, lr=GRID)` would at temperature 1, with its first seed alone."""
     scale = LAPTOP.with_training(curve_points=1, curve_questions=1)  # curves leave the weights alone
+    scale = scale.with_evaluation(temperature=1.0)
     arms = {name: against_base(study, METHODS[name], scale).arms["trained"] for name in names}
     works = {name: {lr: arm.tuning(lr)[:1] for lr in GRID} for name, arm in arms.items()}
     base = evolve(arms[names[0]], subject=Untrained()).tuning(GRID[0])[:1]
     study.results([*base, *(work for grid in works.values() for each in grid.values() for work in each)])
     rows = []
     for name, grid in works.items():
-        tuning = Tuning.of({lr: study.results(each) for lr, each in ({0.0: base} | grid).items()})
-        cells = {f"{lr:g}": f"{points:.1f}" for lr, points in tuning.accuracy.items()}
+        runs = {lr: study.results(each)[0].answers for lr, each in ({0.0: base} | grid).items()}
+        tuning = Tuning(
+            PassAt(1), 1, {lr: 100 * run.correct_QN.mean() if run else 0 for lr, run in runs.items()}
+        )
+        cells = {f"{lr:g}": f"{points:.1f}" for lr, points in tuning.scores.items()}
         rows.append({"method": name, **cells, "chosen": f"{tuning.best:g}" + " (edge)" * tuning.at_edge})
     return rows
 

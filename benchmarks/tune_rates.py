@@ -11,11 +11,10 @@ from tabulate import tabulate
 
 import algorithms
 from claimsuite import Arm, Beats, Claim, PassAt, Untrained
-from claimsuite.study.evidence import Tuning
 from claimsuite.study.experiment import ArmPlan, resolve
 from claimsuite.study.options import Options
 from claimsuite.study.schedule import Study
-from claimsuite.study.work import Work
+from claimsuite.study.tuning import Tuning
 
 GRIDS = {
     "tiny": (3e-6, 1e-5, 3e-5, 1e-4, 3e-4),
@@ -38,33 +37,28 @@ def improves(name: str, **training: int) -> Claim:
     )
 
 
-def tuning_works(arm: ArmPlan, lr: float, scale: str) -> list[Work]:
-    """Give what `Arm(method, lr=[...])` would run at one rate. At `toy` it is decoded greedily."""
-    if scale == "tiny":
-        return arm.tuning(lr)
-    return [
-        Work(work.run, (evolve(grades, samples=evolve(grades.samples, temperature=0.0, samples=1)),))
-        for work in arm.tuning(lr)
-        for grades in work.grades
-    ]
-
-
 def rates(study: Study, name: str) -> dict[str, str]:
+    """Score rates as `Arm(method, lr=[...])` would. At `toy` the answers are decoded greedily."""
     scale, grid = study.options.scale, GRIDS[study.options.scale]
-    without_curves = improves(name, curve_points=1, curve_questions=1)  # curves leave the weights alone
-    arm = resolve(without_curves, study.options, study.loader).arms[name]
-    base = tuning_works(evolve(arm, subject=Untrained()), grid[0], scale)
-    untrained = Tuning.of({0.0: study.results(base)}).accuracy[0.0]
+    claim = improves(name, curve_points=1, curve_questions=1)  # curves leave the weights alone
+    arm = resolve(claim, study.options, study.loader).arms[name]
+    if scale == "toy":
+        arm = arm.tested_with(temperature=0.0, samples=1)
+
+    def tune(arm: ArmPlan, rates: set[float]) -> Tuning:
+        works = {work.key: work for lr in sorted(rates) for work in arm.tuning(lr)}
+        results = dict(zip(works, study.results(list(works.values())), strict=True))
+        return Tuning.of(evolve(arm, grid=tuple(sorted(rates))), claim, results)
+
+    untrained = tune(evolve(arm, subject=Untrained()), {grid[0]}).scores[grid[0]]
     tried, wanted = set(), set(FIRST[scale])
     while wanted - tried:
         tried |= wanted
-        works = {lr: tuning_works(arm, lr, scale) for lr in sorted(tried)}
-        study.results([work for each in works.values() for work in each])  # all at once, to fill the workers
-        tuning = Tuning.of({lr: study.results(each) for lr, each in works.items()})
+        tuning = tune(arm, tried)
         place = grid.index(tuning.best)
-        learnt = tuning.accuracy[tuning.best] >= untrained + LEARNT
+        learnt = tuning.scores[tuning.best] >= untrained + LEARNT
         wanted = set(grid[max(place - 1, 0) if learnt else 0 : place + 2])
-    cells = {f"{lr:g}": f"{tuning.accuracy[lr]:.1f}" if lr in tried else "" for lr in grid}
+    cells = {f"{lr:g}": f"{tuning.scores[lr]:.1f}" if lr in tried else "" for lr in grid}
     return cells | {"chosen": f"{tuning.best:g}" + (" (edge)" if tuning.at_edge else "")}
 
 
@@ -80,7 +74,7 @@ def main() -> None:
     parser.add_argument("methods", nargs="*", default=METHODS)
     arguments = parser.parse_args()
     measure = {"rates": rates, "gains": gains}[arguments.table]
-    with Study(Options(scale=arguments.scale)) as study:
+    with Study(Options(scale=arguments.scale, skip_rivals=True)) as study:
         rows = [{"method": name, **measure(study, name)} for name in arguments.methods]
     print(tabulate(rows, "keys", tablefmt="github", disable_numparse=True))
 

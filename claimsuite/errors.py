@@ -9,6 +9,8 @@ from pathlib import Path
 
 import attrs
 
+from claimsuite.text import one_line
+
 _PACKAGE = Path(__file__).parent
 FROZEN = (
     "Methods and scales cannot be changed once built. Declare a method's settings as fields under "
@@ -42,7 +44,7 @@ def unknown(kind: str, name: str, valid: Iterable[str]) -> str:
     by_lower = {valid_name.lower(): valid_name for valid_name in names}
     nearest = get_close_matches(name.lower(), by_lower, n=1)
     hint = f" Did you mean {by_lower[nearest[0]]!r}?" if nearest else ""
-    return f"Unknown {kind} {name!r}.{hint} Choose from: {', '.join(names)}."
+    return f"Unknown {kind} {name!r}.{hint} Choose from: {', '.join(map(one_line, names))}."
 
 
 def explain(error: BaseException) -> str:

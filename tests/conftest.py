@@ -1,5 +1,6 @@
 import json
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -111,6 +112,15 @@ def hub_model():
         except DataError as error:
             refusals.append(str(error))
     pytest.skip(" ".join(refusals))
+
+
+@pytest.fixture
+def published():
+    """The folder of other people's results, which lies beside the data sets."""
+    folder = Path(os.environ.get("CLAIMSUITE_DATA", "data")).parent / "published"
+    if not folder.is_dir():
+        pytest.skip("needs a folder `published` beside $CLAIMSUITE_DATA")
+    return folder
 
 
 @pytest.fixture

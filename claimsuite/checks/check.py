@@ -1,19 +1,21 @@
 """The result of a check, the names of all checks, and the rule for waiving one."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import attrs
 
 from claimsuite.errors import DeclarationError, unknown
 
+RUNS = "the training runs"
 NEEDS = {
     **dict.fromkeys(("too-few-seeds", "floor", "ceiling", "identical-arms")),
     "truncated": "a truncated column",
     **dict.fromkeys(("unparsed", "grader-errors"), "completions to grade"),
     **dict.fromkeys(
         ("no-gradient", "mechanism-inactive", "unmatched-budget", "contaminated", "diverged"),
-        "the training runs",
+        RUNS,
     ),
+    "nothing-learnt": "the untrained model's scores",
 }
 """Every check by name, with what it needs besides the scores."""
 
@@ -35,13 +37,18 @@ class Check:
     """The result of one check."""
 
     name: str
-    passed: bool
+    passed: bool | None
+    """This is None if the check could not look. It then blocks nothing, and is shown as not checked."""
     value: str
     """What was seen."""
     why: str
     """Why a failure matters."""
     fix: str
     """What to change."""
+
+    @property
+    def failed(self) -> bool:
+        return self.passed is not None and not self.passed
 
     def reason(self, how_to_waive: str) -> Reason:
         """Give the message of a failed check. `how_to_waive` is the setting, as the user types it."""
@@ -60,4 +67,11 @@ def check_waivers(waivers: Mapping[str, str], names: Collection[str] = NEEDS) ->
 
 def blocking(checks: Iterable[Check], waivers: Collection[str]) -> list[Check]:
     """Return the checks that make a verdict inconclusive: those that failed and were not waived."""
-    return [check for check in checks if not check.passed and check.name not in waivers]
+    return [check for check in checks if check.failed and check.name not in waivers]
+
+
+def not_checked(checks: Sequence[Check], name: str, why: str) -> list[Check]:
+    """Mark a check as not made. Passing on a part of the evidence is no pass, but a failure there stands."""
+    if any(check.name == name and check.failed for check in checks):
+        return list(checks)
+    return [*(check for check in checks if check.name != name), Check(name, None, why, why="", fix="")]

@@ -50,11 +50,16 @@ def ratio_cannot_act(differences: Sequence[str]) -> Check | None:
     )
 
 
+def exceeds(budget: float, other: float) -> bool:
+    """Say whether one budget is larger than another by more than the tolerance."""
+    return budget > (1 + BUDGET_TOLERANCE) * other
+
+
 def unmatched_budget(pairs: Sequence[Mapping[str, int]], unit: str) -> Check | None:
     """Fail when two compared arms get unequal budgets. Each pair holds both budgets, by the arm's name."""
     if not pairs:
         return None
-    uneven = [pair for pair in pairs if max(pair.values()) > (1 + BUDGET_TOLERANCE) * min(pair.values())]
+    uneven = [pair for pair in pairs if exceeds(max(pair.values()), min(pair.values()))]
     shown = {arm: budget for pair in uneven or pairs for arm, budget in pair.items()}
     return Check(
         "unmatched-budget",

@@ -11,6 +11,8 @@ EDGE = 5.0
 """A model within this many points of the worse end of the scale is not yet doing the task."""
 MOST_HEADROOM = 20.0
 """An arm with this many points still to gain is not at the ceiling, however large the claim."""
+LEARNT = 2.0
+"""An arm that has moved by this many points has learnt something, however large the claim."""
 
 
 @frozen
@@ -44,6 +46,40 @@ def at_an_end(end: Literal["floor", "ceiling"], comparisons: Sequence[Levels]) -
         fix="Use easier questions, a stronger model or longer answers"
         if end == "floor"
         else "Use harder questions or a weaker model",
+    )
+
+
+@frozen
+class Movement:
+    """How far the trained arms of one comparison lie from their untrained models, in points."""
+
+    by_arm: Mapping[str, float]
+    room: float
+    rests_on_a_tie: bool
+
+    @property
+    def least(self) -> float:
+        return min(self.room, LEARNT)
+
+    @property
+    def is_idle(self) -> bool:
+        return self.rests_on_a_tie and max(map(abs, self.by_arm.values())) < self.least
+
+
+def nothing_learnt(comparisons: Sequence[Movement]) -> Check | None:
+    """Fail when trained arms tie, and none of them has left the untrained model."""
+    if not comparisons:
+        return None
+    idle = [each for each in comparisons if each.is_idle]
+    shown = {arm: points for each in idle or comparisons for arm, points in each.by_arm.items()}
+    moved = ", ".join(f"{points:+z.1f} for {arm}" for arm, points in shown.items())
+    least = max(each.least for each in idle or comparisons)
+    return Check(
+        "nothing-learnt",
+        passed=not idle,
+        value=f"Points from the untrained model: {moved} (least {least:.3g}, either way)",
+        why="Any two methods tie while neither has learnt, so the tie says nothing of them",
+        fix="Train for more steps, or at a higher learning rate",
     )
 
 

@@ -5,6 +5,7 @@ from itertools import islice
 from typing import Any
 
 from attrs import field, frozen
+from attrs.validators import optional
 
 from claimsuite import validation as valid
 from claimsuite.checks.check import check_waivers
@@ -102,6 +103,8 @@ class Claim:
     """What the trained arms are matched on."""
     staged: bool = field(default=True, kw_only=True, validator=valid.flag)
     """If this is False, every seed is trained and the results are judged once."""
+    seed_sd: float | None = field(default=None, kw_only=True, validator=optional(valid.not_negative))
+    """Trained runs are known to differ by at least this standard deviation, in points for an accuracy."""
 
     def __attrs_post_init__(self) -> None:
         for name in self.criterion.arms:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from claimsuite.claim import shadowing
 from claimsuite.errors import ClaimsuiteError, DeclarationError, explain
+from claimsuite.text import plain
 
 if TYPE_CHECKING:
     from claimsuite.claim.claim import Claim
@@ -103,7 +104,7 @@ def mistake(error: BaseException, file: Path) -> str:
         frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(file)
     ]
     place = f"{file.name}:{lines[0]}: " if lines and isinstance(error, ClaimsuiteError) else ""
-    return place + explain(error)
+    return plain(place + explain(error))
 
 
 def claims_in(name: str, value: Any) -> Iterator[tuple[str, "Claim"]]:

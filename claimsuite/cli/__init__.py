@@ -7,6 +7,7 @@ from importlib import import_module, metadata
 
 from claimsuite.claim.shadowing import refuse_hidden_packages
 from claimsuite.errors import ClaimsuiteError
+from claimsuite.text import plain
 
 COMMANDS = ("new", "list", "copy", "judge", "report", "cache")
 BAD_INPUT = 2
@@ -26,5 +27,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
         options = parser.parse_args(arguments)
         return int(options.run(options))
     except (ClaimsuiteError, OSError) as error:
-        print(f"claimsuite: {error}", file=sys.stderr)
+        print(plain(f"claimsuite: {error}"), file=sys.stderr)
         return BAD_INPUT

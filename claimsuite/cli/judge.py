@@ -11,6 +11,7 @@ from claimsuite.external.layout import ROLES
 from claimsuite.verdicts import Beats, Criterion, Equivalent, NoWorse
 
 CRITERIA = {"beats": Beats, "no-worse": NoWorse, "equivalent": Equivalent}
+UNTESTED = "Rivals not tested: greedy decoding, a shared learning rate, equal rollouts and another grader."
 
 
 def add_parser(subparsers: Any) -> None:
@@ -38,6 +39,12 @@ def add_parser(subparsers: Any) -> None:
     size.add_argument("--by", type=float, help="the same in the scores' own unit, if they are not accuracies")
     claim.add_argument("--criterion", choices=CRITERIA, default="beats", help="default: beats")
     claim.add_argument("--lower-is-better", action="store_true", help="as for a length or an error rate")
+    claim.add_argument(
+        "--seed-sd",
+        type=float,
+        metavar="SD",
+        help="runs are known to differ by at least this, in the same unit",
+    )
     _add_list(claim, "--untrained", "NAME", "an arm that was not trained, and so needs no seeds")
     _add_list(claim, "--waive", "CHECK=REASON", "judge although this check fails")
 
@@ -66,7 +73,9 @@ def run(args: argparse.Namespace) -> int:
         untrained=tuple(args.untrained),
     )
     waivers = _settings(args.waive, "--waive takes CHECK=REASON")
-    judgement = judge_results(args.sources, _criterion(args), layout=layout, waive=waivers)
+    judgement = judge_results(
+        args.sources, _criterion(args), layout=layout, waive=waivers, seed_sd=args.seed_sd
+    )
     print(json.dumps(judgement.to_json(), indent=2, allow_nan=False) if args.json else _render(judgement))
     return 0
 
@@ -113,7 +122,8 @@ def _render(judgement: Judgement) -> str:
             *(f"Waived {name}: {reason}" for name, reason in judgement.waivers.items()),
             f"Checks passed: {', '.join(passed) or 'none'}.",
             *(f"Not checked, for lack of {need}: {', '.join(names)}." for need, names in by_need.items()),
-            "A few seeds cannot reveal a rare collapse of training.",
+            *([UNTESTED] if verdict.verdict == "reproduced" else []),
+            verdict.assumption or "A few seeds cannot reveal a rare collapse of training.",
         ],
     ]
     return "\n\n".join("\n".join(map(wrapped, lines)) for lines in sections if lines)

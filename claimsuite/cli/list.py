@@ -8,6 +8,7 @@ from typing import Any
 from claimsuite.claim import discovery
 from claimsuite.errors import DeclarationError
 from claimsuite.records.verdicts import FILE, Record
+from claimsuite.text import plain
 
 
 def add_parser(subparsers: Any) -> None:
@@ -20,8 +21,6 @@ def add_parser(subparsers: Any) -> None:
 
 def _run(args: Namespace) -> int:
     from tabulate import tabulate
-
-    from claimsuite.report.terminal import plain
 
     path = (args.path or discovery.catalogue()).resolve()
     rows, broken = [], False
@@ -62,5 +61,10 @@ def _claim_files(path: Path) -> list[Path]:
 
 
 def _on_record(file: Path, name: str) -> str:
-    verdicts = Record(discovery.home(file) / FILE).by_scale(discovery.claim_id(file, name))
-    return "; ".join(f"{verdict} at {scale}" for scale, verdict in verdicts.items())
+    record, claim_id = Record(discovery.home(file) / FILE), discovery.claim_id(file, name)
+    failed = record.failed_rivals(claim_id)
+    return "; ".join(
+        f"{verdict} at {scale}"
+        + (f" (fails its rivals: {', '.join(failed[scale])})" if failed[scale] else "")
+        for scale, verdict in record.by_scale(claim_id).items()
+    )

@@ -22,8 +22,12 @@ def cut_off(rows: "pd.DataFrame") -> tuple[np.ndarray, list[Check]]:
     return shares == 1, [truncated(_by_arm(rows, shares))]
 
 
-def grade_rows(rows: "pd.DataFrame", was_cut_off: np.ndarray) -> tuple[Floats, list[Check]]:
-    """Score 1 for right, 0 for wrong, and NaN where the grader failed, which is not the model's fault."""
+def grade_rows(rows: "pd.DataFrame", was_cut_off: np.ndarray) -> tuple[Floats, int, list[Check]]:
+    """Score 1 for an answer that is shown to be right, and otherwise 0, as in a claim's own tests.
+
+    The grader fails most often on monstrous answers, so leaving those out would reward them. Their number
+    is returned with the checks.
+    """
     from graders import Status, grade
 
     refuse(rows, rows["completion"].isna(), lambda _: "the completion is missing.")
@@ -42,8 +46,9 @@ def grade_rows(rows: "pd.DataFrame", was_cut_off: np.ndarray) -> tuple[Floats, l
     grades = [graded[case] for case in cases]
     failed = np.array([result.failed for result in grades])
     unanswered = np.array([result.status == Status.NO_ANSWER for result in grades])
-    values = np.where(failed, np.nan, [float(result.correct) for result in grades])
-    return values, [unparsed(_by_arm(rows, unanswered & ~was_cut_off)), grader_errors(_by_arm(rows, failed))]
+    values = np.array([float(result.correct) for result in grades])
+    checks = [unparsed(_by_arm(rows, unanswered & ~was_cut_off)), grader_errors(_by_arm(rows, failed))]
+    return values, int(failed.sum()), checks
 
 
 def _by_arm(rows: "pd.DataFrame", values: np.ndarray) -> dict[str, float]:

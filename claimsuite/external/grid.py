@@ -132,7 +132,7 @@ def _usual_repeats(rows: "pd.DataFrame", repeats: np.ndarray, is_repeat: np.ndar
 def to_scores(
     rows: "pd.DataFrame", values: Floats, *, accuracy: bool, untrained: Collection[str]
 ) -> dict[str, Scores]:
-    """Each arm's mean over the samples of each run and question. A NaN value is left out of its mean."""
+    """Each arm's mean over the samples of each run and question."""
     keys = _roles(rows, "benchmark", "question")
     column_of_row = (
         rows.groupby(keys, observed=True).ngroup().to_numpy() if keys else np.zeros(len(rows), int)
@@ -151,12 +151,7 @@ def to_scores(
                 f"There is no row for {run} and {_describe(rows, first_row_Q[gap[1]], keys)}, which is on "
                 f"{place(rows, first_row_Q[gap[1]])}. Every run needs a score on every {keys[-1]}."
             )
-        known = ~np.isnan(values[own])
-        with np.errstate(invalid="ignore"):
-            means = np.bincount(cell_of_row, np.where(known, values[own], 0)) / np.bincount(
-                cell_of_row, known
-            )
-        values_SQ = means.reshape(shape)
+        values_SQ = (np.bincount(cell_of_row, values[own]) / np.bincount(cell_of_row)).reshape(shape)
         if "question" not in rows:
             values_SQ = values_SQ.mean(axis=1, keepdims=True)
         scores[arm] = Scores(

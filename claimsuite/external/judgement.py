@@ -62,8 +62,12 @@ def judge_results(
     *,
     layout: Layout | None = None,
     waive: Mapping[str, str] | None = None,
+    seed_sd: float | None = None,
 ) -> Judgement:
-    """Look once at the results in `sources`, each a table's path or NAME=GLOB."""
+    """Look once at the results in `sources`, each a table's path or NAME=GLOB.
+
+    `seed_sd` is the least standard deviation by which a trained arm's runs are known to differ.
+    """
     layout, waivers = layout or Layout(), dict(waive or {})
     check_waivers(waivers)
     for arm in layout.untrained:
@@ -81,12 +85,13 @@ def judge_results(
             "Graded completions are right or wrong, so --score-unit and --by do not apply."
         )
     else:
-        values, graded = grade_rows(rows, was_cut_off)
+        values, ungraded, graded = grade_rows(rows, was_cut_off)
         checks += graded
         notes.append(
-            f"Of {len(rows):,} completions, {np.isnan(values).sum():,} could not be graded and are left out."
+            f"Of {len(rows):,} completions, {ungraded:,} could not be graded, and so do not count as right."
         )
     scores = to_scores(rows, values, accuracy=layout.unit != "raw", untrained=layout.untrained)
+    scores = {arm: attrs.evolve(each, seed_sd=seed_sd) for arm, each in scores.items()}
     if unused := [name.removeprefix(UNUSED) for name in rows if name.startswith(UNUSED)]:
         notes.append(f"Columns not used: {', '.join(map(repr, unused))}.")
 

@@ -10,6 +10,7 @@ from claimsuite.claim import discovery
 from claimsuite.errors import DeclarationError
 from claimsuite.plugin.flags import add_flags
 from claimsuite.plugin.items import ClaimFile, ClaimItem
+from claimsuite.text import plain
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -40,7 +41,7 @@ def pytest_pycollect_makeitem(collector: pytest.Collector, name: str, obj: objec
     try:
         found = list(discovery.claims_in(name, obj))
     except DeclarationError as error:
-        raise collector.CollectError(str(error)) from None
+        raise collector.CollectError(plain(str(error))) from None
     # A file that pytest alone would pass over holds no tests, even if an arm is called `test_scores`.
     only_claims = isinstance(collector, ClaimFile) and not named
     if only_claims or (found and (named or discovery.claims_root(collector.path))):

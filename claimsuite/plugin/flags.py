@@ -27,6 +27,10 @@ FLAGS: dict[str, dict[str, Any]] = {
         "action": "store_true",
         "help": "train although a check has failed; the verdict stays inconclusive",
     },
+    "skip-rivals": {
+        "action": "store_true",
+        "help": "do not test a reproduced claim against its rivals; the verdict says so",
+    },
     "report": {"metavar": "DIR", "type": Path, "help": "write report.json, report.md and report.html"},
     "track": {"metavar": "NAME", "help": "stream training curves to tensorboard, trackio or wandb"},
     "record": {

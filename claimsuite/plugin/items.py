@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from claimsuite.claim import discovery
+from claimsuite.text import one_line
 
 if TYPE_CHECKING:
     from claimsuite.claim.claim import Claim
@@ -21,10 +22,10 @@ class ClaimFile(pytest.Module):
 
 
 class ClaimItem(pytest.Item):
-    def __init__(self, *, claim: "Claim", **node: Any) -> None:
-        super().__init__(**node)
+    def __init__(self, *, name: str, claim: "Claim", **node: Any) -> None:
+        super().__init__(name=one_line(name), **node)  # pytest prints a node's name as it is.
         self.claim = claim
-        self.claim_id = discovery.claim_id(self.path, self.name)
+        self.claim_id = discovery.claim_id(self.path, name)
         self.extra_keyword_matches |= {claim.title, *claim.arms}
 
     def runtest(self) -> None:
@@ -32,4 +33,4 @@ class ClaimItem(pytest.Item):
         runner.conclude(self)
 
     def reportinfo(self) -> tuple[Path, int, str]:
-        return self.path, 0, self.claim_id
+        return self.path, 0, self.name

@@ -5,26 +5,26 @@ from datetime import timedelta
 
 import pytest
 
-from claimsuite.report.terminal import plain
+from claimsuite.text import one_line
 from claimsuite.workers import Progress
 
-LOG_EVERY = 30.0
-"""Seconds between lines when the output is not a terminal."""
+FIRST_WAIT, LONGEST_WAIT = 30.0, 600.0
+"""Where the output is not a terminal, the seconds between lines double from the first to the second."""
 
 
 class ProgressLine:
     def __init__(self, terminal: pytest.TerminalReporter) -> None:
         self._terminal = terminal
-        self._logged_at = time.monotonic()
+        self._logged_at, self._wait = time.monotonic(), FIRST_WAIT
 
     def __call__(self, progress: Progress) -> None:
-        text, finished = _describe(progress), progress.done == progress.total
         if self._terminal.isatty():
             width = self._terminal._tw.fullwidth - 1
-            self._terminal.write(f"\r{text[:width]:<{width}}" + ("\n" if finished else ""), flush=True)
-        elif finished or time.monotonic() - self._logged_at >= LOG_EVERY:
-            self._logged_at = time.monotonic()
-            self._terminal.write_line(text)
+            text = "" if progress.done == progress.total else _describe(progress)
+            self._terminal.write(f"\r{text[:width]:<{width}}" + ("" if text else "\r"), flush=True)
+        elif time.monotonic() - self._logged_at >= self._wait:
+            self._logged_at, self._wait = time.monotonic(), min(2 * self._wait, LONGEST_WAIT)
+            self._terminal.write_line(_describe(progress))
             self._terminal.flush()
 
 
@@ -38,4 +38,4 @@ def _describe(progress: Progress) -> str:
             f"this round"
         )
     running = f" ({'; '.join(progress.running)})" if progress.running else ""
-    return plain(f"claimsuite: {', '.join(parts)}{running}")
+    return one_line(f"claimsuite: {', '.join(parts)}{running}")

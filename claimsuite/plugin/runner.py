@@ -21,11 +21,13 @@ from claimsuite.report import terminal
 from claimsuite.report.document import ClaimReport, NoVerdict, from_json, to_json
 from claimsuite.report.findings import claim_report
 from claimsuite.report.plan import describe
+from claimsuite.study.asking import Crashed, OutOfTime
 from claimsuite.study.drift import Drift, check_drift
 from claimsuite.study.options import Options
 from claimsuite.study.plan import make_plan
-from claimsuite.study.schedule import Crashed, Ending, OutOfTime, Study
+from claimsuite.study.schedule import Ending, Study
 from claimsuite.study.trial import Finding
+from claimsuite.text import plain
 from claimsuite.verdicts import Outcome
 
 MESSAGE = pytest.StashKey[str]()
@@ -40,6 +42,8 @@ class Message:
     record: str = ""
     """The path of the claim's verdicts.json."""
     error: NoVerdict | None = None
+    remark: str = ""
+    """Why the claim fails in pytest, where its verdict is not the reason."""
 
 
 class Runner:
@@ -118,25 +122,28 @@ class Runner:
             claim = from_json(to_json(claim_report(ending, item.claim_id, address)), ClaimReport)
         except Exception as error:  # Arms that the criterion leaves out meet the user's metric only here.
             _end_without_verdict(item, Crashed(explain(error)), runs)
-        record = _record_of(item)
-        item.stash[MESSAGE] = json.dumps(to_json(Message(runs, claim, str(record.path))))
-        fields = claim.verdict.to_json() | {"scale": claim.scale}
-        item.user_properties += [
-            (name, _property(fields[name])) for name in ("verdict", "scale", "effect", "interval")
-        ]
-        item.user_properties.append(("reasons", ",".join(reason.check for reason in claim.verdict.reasons)))
+        record, recorded, remark = _record_of(item), None, ""
         try:
             recorded = record.by_scale(claim.id).get(claim.setting)
         except ClaimsuiteError as error:
-            raise pytest.fail.Exception(str(error), pytrace=False) from None
-        self._settle(claim, recorded)
-
-    def _settle(self, claim: ClaimReport, recorded: str | None) -> None:
-        verdict = claim.verdict.verdict
-        headline, statement = map(terminal.plain, (terminal.headline(claim), claim.verdict.statement))
-        if self._flags.claim_strict and verdict != (recorded or Outcome.REPRODUCED):
+            remark = str(error)
+        if (
+            self._flags.claim_strict
+            and not remark
+            and claim.verdict.verdict != (recorded or Outcome.REPRODUCED)
+        ):
             expected = f"{recorded!r} is on record" if recorded else "no verdict is on record"
-            pytest.fail(f"{headline}, but {expected} (--claim-strict). {statement}", pytrace=False)
+            remark = f"This fails --claim-strict, as {expected}."
+        item.stash[MESSAGE] = json.dumps(to_json(Message(runs, claim, str(record.path), remark=remark)))
+        item.user_properties += _properties(claim)
+        self._settle(claim, recorded, remark)
+
+    def _settle(self, claim: ClaimReport, recorded: str | None, remark: str) -> None:
+        verdict = claim.verdict.verdict
+        headline = plain(terminal.headline(claim))
+        statement = plain(f"{claim.verdict.statement} {claim.verdict.assumption}".strip())
+        if remark:
+            pytest.fail(f"{headline}: {statement}\n{plain(remark)}", pytrace=False)
         if verdict == Outcome.INCONCLUSIVE:
             pytest.skip(
                 f"{headline}: {', '.join(dict.fromkeys(reason.check for reason in claim.verdict.reasons))}"
@@ -162,7 +169,7 @@ def _record_of(item: ClaimItem) -> verdicts.Record:
 
 
 def _end_without_verdict(item: ClaimItem, ending: Crashed | OutOfTime, runs: dict[str, bool]) -> NoReturn:
-    crashed, message = isinstance(ending, Crashed), terminal.plain(ending.message)
+    crashed, message = isinstance(ending, Crashed), plain(ending.message)
     error = NoVerdict(item.claim_id, "ERROR" if crashed else "UNFINISHED", message)
     item.stash[MESSAGE] = json.dumps(to_json(Message(runs, error=error)))
     if crashed:
@@ -170,5 +177,17 @@ def _end_without_verdict(item: ClaimItem, ending: Crashed | OutOfTime, runs: dic
     pytest.skip(message)
 
 
-def _property(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value)
+def _properties(claim: ClaimReport) -> list[tuple[str, str]]:
+    """Return what a JUnit file says of the claim."""
+    fields = claim.verdict.to_json()
+    brief = ("name", "holds", "effect", "interval", "tested")
+    properties = {
+        "verdict": fields["verdict"],
+        "scale": claim.scale,
+        "effect": json.dumps(fields["effect"]),
+        "interval": json.dumps(fields["interval"]),
+        "reasons": ",".join(reason.check for reason in claim.verdict.reasons),
+        "headline": terminal.headline(claim),
+        "rivals": json.dumps([{name: rival[name] for name in brief} for rival in fields["rivals"]]),
+    }
+    return list(properties.items())

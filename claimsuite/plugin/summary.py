@@ -14,6 +14,13 @@ from claimsuite.records.verdicts import Record
 from claimsuite.report import terminal
 from claimsuite.report.document import FORMAT, Provenance, Report, RunCounts, from_json, to_json
 from claimsuite.report.files import keep_as_last, write_report
+from claimsuite.report.words import overrides
+from claimsuite.text import plain
+from claimsuite.verdicts.seed_groups import ENOUGH_SEEDS
+
+LOG_WIDTH = 120
+"""Lines are wrapped at this width where the output is not a terminal."""
+ASSUMING = f"A refutation from under {ENOUGH_SEEDS} seeds assumes that they missed no second group of runs."
 
 
 class Summary:
@@ -24,6 +31,18 @@ class Summary:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if hasattr(report, "claimsuite") and not hasattr(self._config, "workerinput"):
             self._messages.append(from_json(json.loads(report.claimsuite), Message))
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> Generator[None, Any, Any]:
+        """Keep claims out of pytest's lists of failures, since the table gives each with its cause."""
+        stats = terminalreporter.stats
+        if not (failed := stats.get("failed")):
+            return (yield)
+        stats["failed"] = [report for report in failed if not hasattr(report, "claimsuite")]
+        try:
+            return (yield)
+        finally:
+            stats["failed"] = failed
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, Any, Any]:
@@ -68,12 +87,22 @@ class Summary:
         return notes
 
     def _print(self, reporter: pytest.TerminalReporter, report: Report, notes: list[str]) -> None:
-        reporter.write_sep("=", "claims")
-        for claim in report.claims:
-            reporter.write_line(terminal.details(claim, max(reporter._tw.fullwidth, 100)) + "\n")
-        notes = [f"Runs: {report.runs.trained} trained, {report.runs.cached} cached", *notes]
-        if drift := self._runner.drift:
-            notes.append(f"Drift: {drift.message}")
-        reporter.write_line("\n".join(notes))
+        width = reporter._tw.fullwidth if reporter.isatty() else LOG_WIDTH
+        verbose = self._config.get_verbosity() > 0
+        remarks = {each.claim.id: each.remark for each in self._messages if each.claim}
         reporter.write_sep("=", "verdicts")
-        reporter.write_line(terminal.verdict_table(report.claims, report.errors))
+        reporter.write_line(terminal.verdict_table(report.claims, report.errors, remarks, width))
+        if verbose:
+            reporter.write_sep("=", "details")
+            details = [terminal.details(claim, width) for claim in report.claims]
+            details += [
+                plain(f"{error.word}: {error.id}\n{error.message.rstrip()}") for error in report.errors
+            ]
+            reporter.write_line("\n\n".join(details))
+        else:
+            assumes = any(claim.verdict.assumption for claim in report.claims)
+            notes = [*notes, f"{ASSUMING} " * assumes + "For details, add -v."]
+        if drift := self._runner.drift:
+            notes = [f"Drift: {drift.message}", *notes]
+        counts = f"Runs: {report.runs.trained} trained, {report.runs.cached} cached"
+        reporter.write_line(plain("\n".join(["", counts, *filter(None, [overrides(report.claims)]), *notes])))

@@ -27,15 +27,28 @@ class Record:
     path: Path
 
     def by_scale(self, claim_id: str) -> dict[str, str]:
-        scales = self._read()["verdicts"].items()
-        return {scale: claims[claim_id]["verdict"] for scale, claims in scales if claim_id in claims}
+        return {scale: entry["verdict"] for scale, entry in self._entries(claim_id).items()}
+
+    def failed_rivals(self, claim_id: str) -> dict[str, list[str]]:
+        """Return, by scale, the rivals that the claim did not survive."""
+        return {
+            scale: [name for name, holds in entry.get("rivals", {}).items() if holds is False]
+            for scale, entry in self._entries(claim_id).items()
+        }
 
     def put(self, claims: Iterable[tuple[str, str, Mapping[str, Any]]]) -> None:
         """Store each claim's scale, id and figures. Other claims and scales stay as they are."""
         stored = self._read()
         for scale, claim_id, figures in claims:
-            stored["verdicts"].setdefault(scale, {})[claim_id] = {name: figures[name] for name in _KEPT}
+            entry = {name: figures[name] for name in _KEPT}
+            if rivals := {rival["name"]: rival["holds"] for rival in figures["rivals"]}:
+                entry["rivals"] = rivals
+            stored["verdicts"].setdefault(scale, {})[claim_id] = entry
         write_whole(self.path, json.dumps(stored, indent=1, sort_keys=True) + "\n")
+
+    def _entries(self, claim_id: str) -> dict[str, Any]:
+        scales = self._read()["verdicts"].items()
+        return {scale: claims[claim_id] for scale, claims in scales if claim_id in claims}
 
     def _read(self) -> dict[str, Any]:
         if not self.path.exists():
@@ -46,6 +59,7 @@ class Record:
             for by_claim in () if newer else stored["verdicts"].values():
                 for recorded in by_claim.values():
                     Outcome(recorded["verdict"])
+                    recorded.get("rivals", {}).items()
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise DataError(
                 f"{self.path} is not a record of verdicts ({error!r}). Mend it, or move it away."

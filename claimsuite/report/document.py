@@ -85,7 +85,8 @@ class ArmScores:
 @define
 class RateTried:
     lr: float
-    accuracy: float
+    accuracy: float | None
+    """The score on the arm's `tuned_on`, which need not be an accuracy."""
 
 
 @define
@@ -98,6 +99,8 @@ class ArmReport:
     mechanisms: list[Mechanism]
     tuning: list[RateTried] | None
     runs: list[RunReport]
+    tuned_on: str | None = None
+    """The metric that chose its rate from a grid."""
 
 
 @define
@@ -161,6 +164,8 @@ class ClaimReport:
     gaps: list[Gap]
     disagreements: list[Disagreement]
     command: str
+    warnings: list[str] = field(factory=list)
+    """The gist of the notes that must stand beside the verdict even in a table."""
 
     @property
     def setting(self) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 
 from attrs import astuple
 
-from claimsuite.report import tables
+from claimsuite.report import tables, words
 from claimsuite.report.blocks import Table
 from claimsuite.report.document import ArmReport, ClaimReport, Estimate, Report
 from claimsuite.verdicts import Verdict
@@ -42,9 +42,10 @@ def csv_files(document: Report) -> dict[str, str]:
     return {
         "verdicts.csv": _csv(
             "claim part title scale metric verdict effect low high level unit claimed seeds reasons "
-            "overrides",
+            "overrides headline",
             _verdicts(document),
         ),
+        "rivals.csv": _csv("claim rival change result effect low high level seeds", _rivals(claims)),
         "scores.csv": _csv("claim arm seed benchmark score", by_arm(_scores)),
         "gaps.csv": _csv("claim arm baseline benchmark effect low high", _gaps(claims)),
         "curves.csv": _csv("claim arm seed step rollouts accuracy", by_arm(_curves)),
@@ -80,7 +81,12 @@ def _verdicts(document: Report) -> Iterator[Row]:
             yield [
                 *(claim.id, part or None, title, claim.scale, claim.metric, each.verdict),
                 *(*_estimate(each), each.level, each.unit, each.claimed),
-                *(len(claim.seeds), reasons, " ".join(claim.overrides)),
+                *(
+                    len(claim.seeds),
+                    reasons,
+                    " ".join(claim.overrides),
+                    None if part else words.headline(claim),
+                ),
             ]
     for error in document.errors:
         yield [error.id, None, None, None, None, error.word.lower()]
@@ -89,6 +95,15 @@ def _verdicts(document: Report) -> Iterator[Row]:
 def _estimate(found: Estimate | Verdict) -> Row:
     ends = found.interval or (None, None)
     return [found.effect, *(None if end in (-math.inf, math.inf) else end for end in ends)]
+
+
+def _rivals(claims: list[ClaimReport]) -> Iterator[Row]:
+    for claim in claims:
+        for rival in claim.verdict.rivals:
+            for retest in rival.retests:
+                found = retest.verdict
+                figures = [*_estimate(found), found.level, retest.seeds] if found else []
+                yield [claim.id, rival.name, retest.change, words.retest_result(retest), *figures]
 
 
 def _gaps(claims: list[ClaimReport]) -> Iterator[Row]:

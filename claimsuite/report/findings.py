@@ -10,7 +10,6 @@ from attrs import evolve
 
 from algorithms import Mechanism
 from claimsuite.cache.entry import Entry
-from claimsuite.claim.builtin import STANDARD_NAMES, has_tuned_rate
 from claimsuite.claim.describe import describe
 from claimsuite.claim.metrics import Logged
 from claimsuite.records.log import RunLog
@@ -32,9 +31,9 @@ from claimsuite.report.document import (
     ValidationCurve,
     from_json,
 )
+from claimsuite.report.notes import notes_on
 from claimsuite.report.settings import arm_settings, command
 from claimsuite.study.evidence import ArmEvidence
-from claimsuite.study.experiment import ArmPlan
 from claimsuite.study.trial import Finding
 from claimsuite.verdicts import Scores
 from claimsuite.verdicts.interval import IntervalRule
@@ -44,14 +43,13 @@ SERIES = ("reward", "entropy", "length", "kl", "active_groups", "draft_fallback"
 DISAGREEMENTS = 4
 ALL_PAIRS_UP_TO = 4
 """With more arms than this, gaps are given only for the pairs that the criterion compares."""
-EXTRA = "extra_rollouts/"
 
 
 def claim_report(finding: Finding, claim_id: str, address: str) -> ClaimReport:
     experiment, claim = finding.experiment, finding.experiment.claim
     evidence = finding.evidence or {name: ArmEvidence(arm) for name, arm in experiment.arms.items()}
     scores = {name: _scores_of(arm, finding) for name, arm in evidence.items()}
-    base, leaves = finding.untrained, claim.criterion.leaves
+    base, leaves, notes = finding.untrained, claim.criterion.leaves, notes_on(finding)
     return ClaimReport(
         id=claim_id,
         title=claim.title,
@@ -70,69 +68,18 @@ def claim_report(finding: Finding, claim_id: str, address: str) -> ClaimReport:
         departures=list(claim.departures),
         overrides=experiment.options.override_flags,
         waivers=dict(claim.waivers),
-        checks=[evolve(check, passed=bool(check.passed)) for check in finding.checks],
-        notes=_notes(finding),
+        checks=[
+            evolve(check, passed=None if check.passed is None else bool(check.passed))
+            for check in finding.checks
+        ],
+        notes=[note.text for note in notes],
+        warnings=[note.gist for note in notes if note.gist],
         arms={name: _arm(arm, scores[name], finding) for name, arm in evidence.items()},
         untrained=_arm(base, _scores_of(base, finding), finding) if base else None,
         gaps=_gaps({name: each for name, each in scores.items() if each}, claim.criterion.pairs),
         disagreements=_disagreements(finding),
         command=command(address, experiment.scale_name, experiment.options),
     )
-
-
-def _notes(finding: Finding) -> list[str]:
-    """What a reader must know beside the verdict."""
-    notes, experiment = [], finding.experiment
-    own = experiment.claim.scales
-    if own and experiment.scale_name not in own and own.keys().isdisjoint(STANDARD_NAMES):
-        notes.append(
-            f"This is the built-in scale {experiment.scale_name}, so the claim's own model and data are not "
-            f"being used. For those, give --claim-scale {next(iter(own))}."
-        )
-    defaulted = experiment.options.scale is None and experiment.scale_name == "toy" and "toy" not in own
-    if defaulted and any(reason.check == "no-gradient" for reason in finding.verdict.reasons):
-        notes.append(
-            "The toy ends with `Answer:` and no box. A reward for boxed maths needs --claim-scale tiny."
-        )
-    other = finding.regraded
-    if other and other.verdict != finding.verdict.verdict:
-        grader = finding.experiment.compared[0].other_grader
-        notes.append(
-            f"The verdict depends on the grader: with the {grader} one it is {other.verdict}. "
-            f"{other.statement}"
-        )
-    for name, arm in finding.evidence.items():
-        if extra := [f"{count:,.0f} for {purpose}" for purpose, count in _beyond_budget(arm).items()]:
-            notes.append(f"Each run of {name} sampled rollouts outside the budget: {', '.join(extra)}.")
-        if arm.tuning:
-            edge = (
-                " That is the edge of its grid: a better rate may lie beyond." if arm.tuning.at_edge else ""
-            )
-            notes.append(f"The learning rate of {name} was tuned to {arm.tuning.best:g}.{edge}")
-    plans = [finding.evidence[name].plan for name in finding.scores]
-    rates = {plan.name: plan.scale.train.rate_for(plan.method) for plan in plans if plan.method}
-    if len(set(rates.values())) > 1:
-        listed = ", ".join(f"{rate:g} for {name}" for name, rate in rates.items())
-        notes.append(f"The learning rates differ ({listed}), which alone can move the metric.")
-    if untuned := [f"{plan.name} ({rates[plan.name]:g})" for plan in plans if _is_untuned(plan)]:
-        notes.append(
-            f"The learning rate was never tuned at this scale for {', '.join(untuned)}. "
-            "To tune it, give the arm a grid: Arm(..., lr=[...])."
-        )
-    samplers = {log.sampler for arm in finding.evidence.values() for log in arm.logs}
-    return notes + [f"Sampler: {sampler}." for sampler in sorted(samplers) if "general" in sampler]
-
-
-def _is_untuned(arm: ArmPlan) -> bool:
-    return arm.method is not None and not arm.grid and not has_tuned_rate(arm.scale, arm.method)
-
-
-def _beyond_budget(arm: ArmEvidence) -> dict[str, float]:
-    """A run's extra rollouts by purpose. A method cannot hide any by leaving out `extra=`."""
-    extra = {key.removeprefix(EXTRA): count for key, count in arm.counters.items() if key.startswith(EXTRA)}
-    train = arm.plan.scale.train
-    unnamed = arm.counters.get("rollouts", 0) - train.rollouts - sum(extra.values())
-    return extra | ({"no stated purpose": unnamed} if unnamed >= 1 else {})
 
 
 def _scores_of(arm: ArmEvidence, finding: Finding) -> Scores | None:
@@ -155,6 +102,7 @@ def _arm(arm: ArmEvidence, scores: Scores | None, finding: Finding) -> ArmReport
     series = dict.fromkeys([*SERIES, *([metric.name] if isinstance(metric, Logged) else [])])
     sets = [("train", plan.split.train), ("validation", plan.split.validation)] if plan.split else []
     sets += [("test", benchmark) for benchmark in plan.benchmarks]
+    tuning = finding.tunings.get(plan.name) if plan.grid else None
     mechanisms = plan.method.mechanisms() if plan.method else ()
     return ArmReport(
         description=describe(plan.subject),
@@ -170,7 +118,8 @@ def _arm(arm: ArmEvidence, scores: Scores | None, finding: Finding) -> ArmReport
             Mechanism(str(each.counter), str(each.description), bool(each.needs_updates))
             for each in mechanisms
         ],
-        tuning=[RateTried(*tried) for tried in arm.tuning.accuracy.items()] if arm.tuning else None,
+        tuning=[RateTried(lr, _rounded(score)) for lr, score in tuning.scores.items()] if tuning else None,
+        tuned_on=tuning.metric.describe() if tuning else None,
         runs=[
             _run(seed, each.run, each.log, series)
             for seed, each in arm.results.items()

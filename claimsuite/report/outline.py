@@ -118,12 +118,15 @@ def _claim(claim: ClaimReport, anchor: str) -> Chapter:
 
 def _opening(claim: ClaimReport) -> list[Block]:
     remarks = [(reason.check, reason.message) for reason in claim.verdict.reasons]
+    remarks += [("Assumption", claim.verdict.assumption)] if claim.verdict.assumption else []
     remarks += [(f"Waived {check}", reason) for check, reason in claim.waivers.items()]
     remarks += [("Overrides", " ".join(claim.overrides))] if claim.overrides else []
     remarks += [("Departure", departure) for departure in claim.departures]
     remarks += [("Note", note) for note in claim.notes]
     reach = [Text(words.reach(claim), minor=True)] if tables.scored(claim) else []
-    return _filled(Text(claim.verdict.statement), tables.parts(claim), Bullets(remarks), *reach)
+    return _filled(
+        Text(claim.verdict.statement), tables.parts(claim), tables.rivals(claim), Bullets(remarks), *reach
+    )
 
 
 def _filled(*blocks: Block) -> list[Block]:

@@ -4,30 +4,33 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from tabulate import tabulate
 
-from claimsuite.report.terminal import plain, wrapped
+from claimsuite.report.terminal import wrapped
 from claimsuite.study.plan import Plan
 from claimsuite.study.plan.budget import CacheSnapshot, Forecast
 from claimsuite.study.plan.needs import Need, Needs
-from claimsuite.study.plan.power import ASSUMPTIONS, LIKELY, Power
+from claimsuite.study.plan.power import ASSUMPTIONS, Power
+from claimsuite.study.plan.rivals import RivalNeeds
 from claimsuite.study.plan.timing import Timings
+from claimsuite.text import plain
+from claimsuite.verdicts.interval import LIKELY
 from claimsuite.verdicts.verdict import amount
 
 
 def describe(plan: Plan) -> str:
     outlooks = list(plan.claims.values())
     sections = [
-        claims(plan.claims),
+        claims(plan.claims, plan.rivals),
         runs(outlooks, plan.snapshot, plan.timings),
-        costs(plan.next_stage, plan.most),
+        costs(plan),
         limits([needs for needs in outlooks if isinstance(needs, Needs)], plan.unavailable, plan.timings),
     ]
     return "\n\n".join(filter(None, sections))
 
 
-def claims(outlooks: Mapping[str, Needs | str]) -> str:
+def claims(outlooks: Mapping[str, Needs | str], rivals: Mapping[str, RivalNeeds]) -> str:
     blocks = []
     for number, (name, needs) in enumerate(outlooks.items(), 1):
-        lines = [f"ERROR: {needs}"] if isinstance(needs, str) else _outlook(needs)
+        lines = [f"ERROR: {needs}"] if isinstance(needs, str) else [*_outlook(needs), *_rivals(rivals[name])]
         blocks.append("\n".join([plain(f"[{number}] {name}"), *(_wrapped(line, "    ") for line in lines)]))
     return "\n".join(blocks)
 
@@ -49,11 +52,20 @@ def _outlook(needs: Needs) -> list[str]:
     return lines + [f"{'; '.join(names)}. " * named + answer for answer, names in by_answer.items()]
 
 
+def _rivals(rivals: RivalNeeds) -> list[str]:
+    lines = [f"If reproduced, it is judged again {'; '.join(rivals.changes)}."] if rivals.changes else []
+    unknown = "Its methods were not timed, so extra rollouts may yet call for a baseline with as many."
+    return lines + [unknown] * rivals.extras_unknown
+
+
 def _power(power: Power, unit: str) -> str:
     if power.detects is None:
         return f"No estimate of the smallest detectable effect: {power.basis}."
     sizes = ", ".join(f"{amount(size, unit)} with {seeds} seeds" for seeds, size in power.detects.items())
-    sentence = f"Likely to detect {sizes} ({power.basis})."
+    interval = (
+        f"Expect an interval of about +/-{amount(power.half_width, unit)} with {max(power.detects)} seeds."
+    )
+    sentence = f"Likely to detect {sizes} ({power.basis}). {interval}"
     if power.claimed is None:
         return sentence
     stated = f"The stated size of {amount(power.claimed, unit)}"
@@ -111,18 +123,27 @@ def _ranges(numbers: Iterable[int]) -> str:
     return ",".join(str(a) if a == b else f"{a}-{b}" for a, b in zip(starts, ends, strict=True))
 
 
-def costs(next_stage: Forecast, most: Forecast) -> str:
-    if not most.timed + most.untimed:
+def costs(plan: Plan) -> str:
+    def rows_for(first: Forecast, most: Forecast, names: tuple[str, str, str]) -> dict[str, Forecast]:
+        if not most.timed + most.untimed:
+            return {}
+        return {names[0]: most} if first == most else {names[1]: first, names[2]: most}
+
+    rows = rows_for(plan.next_stage, plan.most, ("In all", "Next stage of seeds", "At most"))
+    of_rivals = ("Rivals add", "Rivals add, first stage", "Rivals add, at most")
+    rivals = rows_for(plan.rivals_first_stage, plan.rivals_at_most, of_rivals)
+    if not (rows := rows | rivals):
         return "Nothing is left to train or sample."
-    rows = {"Next stage of seeds": next_stage, "At most": most} if next_stage != most else {"In all": most}
     headers = ["", "Runs to train", "Rollouts", "Tokens at most", "Time", "Disk"]
-    table = tabulate(
-        [[name, *_cost_cells(cost)] for name, cost in rows.items()], headers, disable_numparse=True
-    )
-    if not most.timed:
-        return table
-    extra = f" Checkpoints take up to {size(most.checkpoints)} more while it runs." * bool(most.checkpoints)
-    return f"{table}\nFrom a short trial of each kind of job, with {most.workers} at a time.{extra}"
+    cells = [[name, *_cost_cells(cost)] for name, cost in rows.items()]
+    lines = [tabulate(cells, headers, disable_numparse=True)]
+    if rivals:
+        lines.append("Only a claim that is reproduced meets its rivals. --claim-skip-rivals leaves them out.")
+    if workers := max(cost.workers for cost in rows.values()):
+        checkpoints = max(cost.checkpoints for cost in rows.values())
+        extra = f" Checkpoints take up to {size(checkpoints)} more while it runs." * bool(checkpoints)
+        lines.append(f"From a short trial of each kind of job, with {workers} at a time.{extra}")
+    return "\n".join(lines)
 
 
 def _cost_cells(cost: Forecast) -> list[str]:
@@ -158,7 +179,7 @@ def limits(planned: Sequence[Needs], unavailable: Mapping[str, str], timings: Ti
 
 
 def _wrapped(text: str, indent: str) -> str:
-    return "\n".join(wrapped(plain(line), indent=indent) for line in text.strip().split("\n"))
+    return "\n".join(wrapped(line, indent=indent) for line in text.strip().split("\n"))
 
 
 def duration(seconds: float) -> str:

@@ -38,4 +38,5 @@ def command(address: str, scale: str, options: Options) -> str:
     words += ["--claim-device", options.device] if options.device else []
     words += ["--claim-sampler", options.sampler] if options.sampler != "native" else []
     words += ["--claim-force"] if options.force else []
+    words += ["--claim-skip-rivals"] if options.skip_rivals else []
     return " ".join([shlex.join(words), *options.override_flags])

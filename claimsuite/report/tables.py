@@ -1,5 +1,6 @@
 """The tables of a report."""
 
+import math
 import statistics
 from itertools import zip_longest
 from typing import Any
@@ -148,29 +149,37 @@ def settings(claim: ClaimReport) -> tuple[Table, Table]:
 
 
 def tuning(claim: ClaimReport) -> Table:
-    grids = {
-        name: {point.lr: point.accuracy for point in arm.tuning}
-        for name, arm in claim.arms.items()
-        if arm.tuning
-    }
+    arms = {name: arm for name, arm in claim.arms.items() if arm.tuning}
 
-    def cell(grid: dict[float, float], rate: float) -> str:
-        return figure(grid.get(rate), "points") + (
-            " (chosen)" if rate == max(grid, key=grid.__getitem__) else ""
-        )
+    def cell(arm: ArmReport, rate: float) -> str:
+        score = next((point.accuracy for point in arm.tuning or () if point.lr == rate), None)
+        return figure(score) + " (chosen)" * math.isclose(rate, float(arm.settings["train.lr"]))
 
-    rates = sorted({rate for grid in grids.values() for rate in grid})
-    rows = [[f"{rate:g}", *(cell(grid, rate) for grid in grids.values())] for rate in rates]
-    caption = "Tuning: accuracy in points, on questions and seeds that the verdict does not use"
-    return Table(caption, ["Learning rate", *grids], rows)
+    rates = sorted({point.lr for arm in arms.values() for point in arm.tuning or ()})
+    rows = [[f"{rate:g}", *(cell(arm, rate) for arm in arms.values())] for rate in rates]
+    metrics = words.listed(arm.tuned_on or "pass@1" for arm in arms.values())
+    caption = f"Tuning: {metrics}, on questions and seeds that the verdict does not use"
+    return Table(caption, ["Learning rate", *arms], rows)
+
+
+def rivals(claim: ClaimReport) -> Table:
+    rows = [
+        [rival.name, retest.change, words.retest_result(retest), words.retest_evidence(retest)]
+        for rival in claim.verdict.rivals
+        for retest in rival.retests
+    ]
+    caption = "Rivals: dull explanations of the result, each tested by the claim's own criterion"
+    return Table(caption, ["Rival", "Judged again", "The claim", "Evidence"], rows, style="words")
 
 
 def checks(claim: ClaimReport) -> Table:
     def result(check: Check) -> str:
+        if check.passed is None:
+            return "not checked"
         return "passed" if check.passed else "waived" if check.name in claim.waivers else "failed"
 
     rows = [[check.name, result(check), check.value] for check in claim.checks]
-    rows.sort(key=lambda row: row[1] == "passed")
+    rows.sort(key=lambda row: ["failed", "waived", "not checked", "passed"].index(row[1]))
     return Table("Each check, and what it saw", ["Check", "Result", "Value"], rows, style="words")
 
 

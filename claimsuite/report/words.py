@@ -1,10 +1,10 @@
 """A claim's figures and limits, in words."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from claimsuite.checks.design import THESE_CHECKPOINTS
 from claimsuite.report.document import ArmReport, ClaimReport, CriterionPart
-from claimsuite.verdicts import Verdict
+from claimsuite.verdicts import Retest, Rival, Verdict
 from claimsuite.verdicts.verdict import THESE_QUESTIONS, amount, number
 
 MISSING = "-"
@@ -57,14 +57,52 @@ def claimed(verdict: Verdict, comparison: CriterionPart) -> str:
 
 
 def headline(claim: ClaimReport) -> str:
-    return f"{claim.verdict.verdict} at {claim.scale} scale"
+    return f"{claim.verdict.verdict} at {claim.scale} scale{against_rivals(claim.verdict.rivals)}"
+
+
+def against_rivals(rivals: Sequence[Rival]) -> str:
+    """Return the end of a headline. The rivals that a claim survives are named only if it survives all."""
+
+    def with_effects(holds: bool | None) -> str:
+        return " or ".join(
+            f"{rival.change} ({_brief_effect(verdict)})"
+            for rival in rivals
+            if rival.holds is holds and (verdict := rival.weakest.verdict)
+        )
+
+    if rivals and all(rival.holds for rival in rivals):
+        return f", and also {listed(rival.change for rival in rivals)}"
+    untested = ", ".join(rival.name for rival in rivals if not rival.tested)
+    clauses = {"not": with_effects(False), "undecided": with_effects(None), "rivals not tested:": untested}
+    doubts = "; ".join(f"{opening} {rest}" for opening, rest in clauses.items() if rest)
+    return f", but {doubts}" if doubts else ""
+
+
+def _brief_effect(verdict: Verdict) -> str:
+    if verdict.unit == "points" and verdict.effect is not None:
+        return f"{verdict.effect:{'+' if verdict.null == 0 else ''}z.1f} points"
+    return effect(verdict)
+
+
+def retest_result(retest: Retest) -> str:
+    if retest.verdict is None:
+        return "not tested"
+    return {True: "holds", False: "fails", None: "undecided"}[retest.holds]
+
+
+def retest_evidence(retest: Retest) -> str:
+    if retest.verdict is None:
+        return retest.obstacle
+    causes = [f"[{reason.check}] {reason.message}" for reason in retest.verdict.reasons]
+    return " ".join([f"{counted(retest.seeds, 'seed')}: {retest.verdict.statement}", *causes])
 
 
 def qualifiers(claim: ClaimReport) -> list[str]:
     """What must stand beside a verdict wherever it is shown."""
     checks = dict.fromkeys(reason.check for reason in claim.verdict.reasons)
     waived = [f"{name} waived" for name in claim.waivers]
-    return [*checks, *claim.verdict.scope, *waived, *(["with overrides"] if claim.overrides else [])]
+    overridden = ["with overrides"] if claim.overrides else []
+    return [*checks, *claim.verdict.scope, *waived, *overridden, *claim.warnings]
 
 
 def overrides(claims: list[ClaimReport]) -> str:
@@ -116,6 +154,10 @@ def reach(claim: ClaimReport) -> str:
         "seeds": THESE_CHECKPOINTS not in scope and seeds > 1,
         "questions": THESE_QUESTIONS not in scope,
     }
+    on_curves = any(comparison.on_curves for comparison in claim.comparisons)
+    scores = [claim.arms[name].scores for name in claim.compared]
+    if covered["questions"] and not on_curves and not any(each and each.questions for each in scores):
+        del covered["questions"]  # It was counted in training.
     sources = listed(name for name, holds in covered.items() if holds)
     left_out = listed(name for name, holds in covered.items() if not holds)
     sentences = [f"Intervals cover the variation between {sources}."] if sources else []

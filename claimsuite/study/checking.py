@@ -5,6 +5,7 @@ from typing import Any
 
 import attrs
 import numpy as np
+from attrs import evolve
 
 import graders
 from algorithms import Mechanism, Method
@@ -12,12 +13,18 @@ from algorithms.method import OFF_POLICY
 from claimsuite.cache.fingerprints import trace
 from claimsuite.checks import design, training
 from claimsuite.checks.answers import grader_errors, same_answers, truncated, truncated_in_probe, unparsed
-from claimsuite.checks.check import Check
+from claimsuite.checks.check import NEEDS, RUNS, Check, not_checked
+from claimsuite.checks.scores import Movement, nothing_learnt
 from claimsuite.records.answers import Answers
 from claimsuite.rewards.reward import Attempt, Reward, payments
 from claimsuite.study.evidence import ArmEvidence
 from claimsuite.study.experiment import ArmPlan, Experiment
 from claimsuite.tasks.problems import ProblemSet
+from claimsuite.verdicts import Outcome, Verdict
+from claimsuite.verdicts.criterion import ByArm, SimpleCriterion
+from claimsuite.verdicts.sides import mean
+
+ON_ANSWERS = ("truncated", "unparsed", "grader-errors")
 
 
 def check_declaration(experiment: Experiment) -> list[Check]:
@@ -33,7 +40,7 @@ def check_declaration(experiment: Experiment) -> list[Check]:
         tokens = train.rollouts * train.max_new_tokens
         return {"steps": train.steps, "rollouts": train.rollouts, "tokens": tokens}[claim.budget]
 
-    budgets = [{arm.name: budget(arm) for arm in pair} for pair in _trained_pairs(experiment)]
+    budgets = [{arm.name: budget(arm) for arm in pair} for pair in experiment.trained_pairs]
     checks = [
         enough_seeds(experiment, experiment.seeds),
         design.declared_alike(
@@ -104,18 +111,57 @@ def check_outputs(experiment: Experiment, evidence: Mapping[str, ArmEvidence]) -
     return list(filter(None, checks))
 
 
-def _trained_pairs(experiment: Experiment) -> list[tuple[ArmPlan, ArmPlan]]:
-    arms = experiment.arms
-    return [
-        (arms[a], arms[b]) for a, b in experiment.claim.criterion.pairs if arms[a].method and arms[b].method
-    ]
+def check_learning(experiment: Experiment, scores: ByArm, starts: ByArm, verdict: Verdict) -> list[Check]:
+    """Check that a tie between trained arms is not one between copies of the untrained model."""
+    parts = dict(zip(experiment.claim.criterion.leaves, verdict.parts or [verdict], strict=True))
+
+    def movement(leaf: SimpleCriterion, arms: list[ArmPlan]) -> Movement:
+        gap_shown = Outcome.NOT_REPRODUCED if leaf.holds_at_a_tie else Outcome.REPRODUCED
+        moved = {arm.name: scores[arm.name].mean - starts[arm.name].mean for arm in arms}
+        return Movement(moved, leaf.room(mean(scores, leaf.sides[-1])) or 0, parts[leaf].verdict != gap_shown)
+
+    contests = experiment.contests
+    seen = {
+        leaf: movement(leaf, arms)
+        for leaf, arms in contests.items()
+        if all(arm.name in starts for arm in arms)
+    }
+    idle = {leaf for leaf, each in seen.items() if each.is_idle}
+    if any(part.verdict == Outcome.NOT_REPRODUCED for leaf, part in parts.items() if leaf not in idle):
+        # Another part refutes the whole claim, so nothing rests on these ties.
+        seen = {leaf: evolve(each, rests_on_a_tie=False) for leaf, each in seen.items()}
+    checks = list(filter(None, [nothing_learnt(list(seen.values()))]))
+    if unseen := [arm.name for leaf, arms in contests.items() if leaf not in seen for arm in arms]:
+        names = ", ".join(dict.fromkeys(unseen))
+        return not_checked(checks, "nothing-learnt", f"Not compared with an untrained model: {names}")
+    return checks
+
+
+def mark_unseen(
+    experiment: Experiment, evidence: Mapping[str, ArmEvidence], checks: list[Check]
+) -> list[Check]:
+    """Mark as not checked what could not be seen of some compared arm."""
+    for pair in experiment.trained_pairs if evidence and experiment.claim.budget != "steps" else ():
+        drawn = {arm.name: evidence[arm.name].counters.get("rollouts", 0) for arm in pair}
+        if min(drawn.values()) and design.exceeds(max(drawn.values()), min(drawn.values())):
+            counts = ", ".join(f"{count:,.0f} for {name}" for name, count in drawn.items())
+            why = f"Only declared budgets are matched. With the methods' extras, rollouts were {counts}"
+            checks = not_checked(checks, "unmatched-budget", why)
+    elsewhere = [arm.name for arm in experiment.compared if arm.kind.trained and not arm.method]
+    unsampled = [arm.name for arm in experiment.compared if not arm.kind.sampled]
+    for name, need in NEEDS.items():
+        if need == RUNS and elsewhere:
+            checks = not_checked(checks, name, f"Not trained here: {', '.join(elsewhere)}")
+        elif name in ON_ANSWERS and unsampled:
+            checks = not_checked(checks, name, f"Not sampled here: {', '.join(unsampled)}")
+    return checks
 
 
 def _distinguishing(experiment: Experiment) -> list[tuple[str, Mechanism]]:
     """Return each mechanism that an arm has and an arm compared with it lacks, with the arm's name."""
     found = (
         (arm.name, mechanism)
-        for pair in _trained_pairs(experiment)
+        for pair in experiment.trained_pairs
         for arm, other in (pair, pair[::-1])
         if arm.method and other.method
         for mechanism in arm.method.mechanisms()
@@ -133,7 +179,7 @@ def _differences_in_ratios(experiment: Experiment) -> list[str]:
     ]
     return by_mechanism + [
         f"{a.name} and {b.name} differ only in their clipping"
-        for a, b in _trained_pairs(experiment)
+        for a, b in experiment.trained_pairs
         if a.scale.train.updates == 1 and a.scale == b.scale and a.method != b.method
         if _on_policy(a.method) == _on_policy(b.method)
     ]

@@ -17,26 +17,14 @@ from claimsuite.verdicts import Curve, Scores
 
 
 @frozen
-class Tuning:
-    """The choice of a learning rate."""
+class Drawn:
+    """The rollouts that a run draws, its method's extra ones included."""
 
-    accuracy: Mapping[float, float]
-    """Each rate's points on the validation questions. A run that diverged scores 0."""
+    preparation: float
+    a_step: float
 
-    @classmethod
-    def of(cls, results: Mapping[float, Sequence[Result]]) -> "Tuning":
-        def points(run: Result) -> float:
-            return 100 * float(run.answers.correct_QN.mean()) if run.answers else 0.0
-
-        return cls({lr: sum(map(points, runs)) / len(runs) for lr, runs in results.items()})
-
-    @property
-    def best(self) -> float:
-        return max(self.accuracy, key=self.accuracy.__getitem__)
-
-    @property
-    def at_edge(self) -> bool:
-        return self.best in (min(self.accuracy), max(self.accuracy))
+    def after(self, steps: int) -> float:
+        return self.preparation + steps * self.a_step
 
 
 @frozen(slots=False, eq=False)
@@ -45,7 +33,6 @@ class ArmEvidence:
     results: Mapping[int, Result] = field(factory=dict)
     given: Mapping[int, NDArray[np.float64]] = field(factory=dict)
     """The scores of an arm that is not sampled, and so has no results."""
-    tuning: Tuning | None = None
 
     @property
     def diverged(self) -> dict[int, int]:
@@ -69,6 +56,15 @@ class ArmEvidence:
         names = sorted({name for run in totals for name in run})
         return {name: float(np.mean([run[name] for run in totals if name in run])) for name in names}
 
+    @property
+    def drawn(self) -> Drawn | None:
+        """The rollouts that a run drew, on average."""
+        if not self.logs:
+            return None
+        preparation = float(np.mean([log.steps[0].counts.get("rollouts", 0) for log in self.logs]))
+        in_steps = self.counters.get("rollouts", 0) - preparation
+        return Drawn(preparation, in_steps / self.plan.scale.train.steps)
+
     def scores(self, metric: Metric, seeds: Sequence[int], *, regraded: bool = False) -> Scores:
         if self.given:
             return self._given_scores(metric, seeds)
@@ -81,7 +77,7 @@ class ArmEvidence:
                     f"Arm {self.plan.name!r}: {unknown('counter', metric.name, self.counters)}"
                 )
             values_S1 = [[metric.score(log)] for log in logs]
-            return Scores(values_S1, seeds, ["training"], accuracy=False, per_question=False, curve=curve)
+            return Scores(values_S1, seeds, ["training"], False, False, curve=curve, in_training=True)
         answers = [result.regraded if regraded else result.answers for result in results]
         benchmarks = [
             "pooled" if metric.pooled else each.name for each in self.plan.benchmarks for _ in each.golds

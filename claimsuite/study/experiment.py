@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from functools import cache
+from typing import Any
 
 from attrs import evolve, frozen
 
@@ -27,12 +28,12 @@ from claimsuite.tasks.graders import OWN_GRADER, Grader
 from claimsuite.tasks.maths import grades_as_maths
 from claimsuite.train.spec import RunSpec
 from claimsuite.verdicts import stages
+from claimsuite.verdicts.criterion import SimpleCriterion
 from claimsuite.verdicts.interval import ALPHA
 from claimsuite.workers.devices import cpu_multiplies_bfloat16, default_device
 from claimsuite.workers.helper import HelperProcess
 
 TUNING_SEEDS = (SEED_LIMIT, SEED_LIMIT + 1)
-TUNING_SAMPLES = 4
 PROBE_QUESTIONS = 64
 
 
@@ -75,6 +76,11 @@ class ArmPlan:
             return None
         return "strict" if self.scale.test.grader == "symbolic" else "symbolic"
 
+    @property
+    def rate(self) -> float:
+        assert self.method is not None
+        return float(self.scale.train.rate_for(self.method))
+
     def at_rate(self, lr: float) -> "ArmPlan":
         return evolve(self, scale=self.scale.with_training(lr=lr))
 
@@ -82,7 +88,7 @@ class ArmPlan:
         if self.method is None or self.split is None:
             return None
         scale = self.scale
-        training = evolve(scale.train, lr=float(scale.train.rate_for(self.method)))
+        training = evolve(scale.train, lr=self.rate)
         curve = first(self.split.validation, training.curve_questions)
         return RunSpec(
             self.model(seed),
@@ -96,29 +102,34 @@ class ArmPlan:
         )
 
     def work(self, seed: int) -> Work:
-        work = self._evaluation(seed, self.benchmarks)
-        grades = tuple(evolve(spec, votes=self.votes) for spec in work.grades)
+        run, test = self.run(seed), self.scale.test
+        sampling = (test.samples, test.temperature, test.top_p, test.max_new_tokens)
+        samples = [
+            SampleSpec(self.model(seed), run, each, self.scale.instruction, *sampling, seed, test.top_k)
+            for each in self.benchmarks
+        ]
+        grades = tuple(GradeSpec(spec, test.grader, self.votes) for spec in samples)
         other = self.other_grader
-        return Work(work.run, grades, tuple(evolve(spec, grader=other) for spec in grades) if other else ())
+        return Work(run, grades, tuple(evolve(spec, grader=other) for spec in grades) if other else ())
 
-    def tuning(self, lr: float) -> list[Work]:
-        """Return runs at one rate of the grid, on seeds and questions that the verdict never sees.
+    def tested_with(self, **changes: Any) -> "ArmPlan":
+        return evolve(self, scale=self.scale.with_evaluation(**changes))
 
-        They are sampled as in training, so that a new evaluation cannot change the choice and retrain.
+    def before_training(self) -> "ArmPlan":
+        """Return the model that this arm starts from, tested as the arm is."""
+        return evolve(self, subject=Untrained(), grid=(), split=None)
+
+    def on_validation(self, lr: float) -> "ArmPlan":
+        """Return the arm at one rate of its grid, decoded as at test on questions that no verdict sees.
+
+        They come from the training set, so the reward's grader judges them.
         """
         assert self.split is not None
-        train = self.scale.train
-        scale = self.scale.with_training(lr=lr).with_evaluation(
-            samples=TUNING_SAMPLES,
-            temperature=train.temperature,
-            top_p=1.0,
-            top_k=None,
-            max_new_tokens=train.max_new_tokens,
-            grader=train.reward.grader,
-        )
-        return [
-            evolve(self, scale=scale)._evaluation(seed, (self.split.validation,)) for seed in TUNING_SEEDS
-        ]
+        graded = self.at_rate(lr).tested_with(grader=self.scale.train.reward.grader)
+        return evolve(graded, benchmarks=(self.split.validation,))
+
+    def tuning(self, lr: float) -> list[Work]:
+        return [evolve(self.on_validation(lr).work(seed), regrades=()) for seed in TUNING_SEEDS]
 
     def probe(self) -> Work:
         """Sample the base model on a few training problems, as training would."""
@@ -127,15 +138,6 @@ class ArmPlan:
         sampling = (train.group_size, train.temperature, 1.0, train.max_new_tokens)
         samples = SampleSpec(self.model(), None, problems, self.scale.instruction, *sampling, seed=0)
         return Work(None, (GradeSpec(samples, train.reward.grader),))
-
-    def _evaluation(self, seed: int, benchmarks: tuple[ProblemSet, ...]) -> Work:
-        run, test = self.run(seed), self.scale.test
-        sampling = (test.samples, test.temperature, test.top_p, test.max_new_tokens)
-        samples = [
-            SampleSpec(self.model(seed), run, each, self.scale.instruction, *sampling, seed, test.top_k)
-            for each in benchmarks
-        ]
-        return Work(run, tuple(GradeSpec(spec, test.grader) for spec in samples))
 
 
 @frozen(eq=False)
@@ -157,6 +159,30 @@ class Experiment:
     @property
     def compared(self) -> list[ArmPlan]:
         return [self.arms[name] for name in self.claim.criterion.arms]
+
+    @property
+    def trained_pairs(self) -> list[tuple[ArmPlan, ArmPlan]]:
+        """The compared arms that are both trained here, the one that the claim is about first."""
+        pairs = [(self.arms[a], self.arms[b]) for a, b in self.claim.criterion.pairs]
+        return [(a, b) for a, b in pairs if a.method and b.method]
+
+    @property
+    def contests(self) -> dict[SimpleCriterion, list[ArmPlan]]:
+        """The comparisons that size a gap in accuracy between trained arms, each with those arms."""
+        trained = {
+            leaf: [self.arms[name] for name in leaf.arms if self.arms[name].kind.trained]
+            for leaf in self.claim.criterion.leaves
+            if self.claim.metric.accuracy and leaf.room(0) is not None
+        }
+        return {leaf: arms for leaf, arms in trained.items() if len(arms) > 1}
+
+    @property
+    def starts(self) -> dict[str, ArmPlan]:
+        """The untrained models that show whether the arms of a contest have learnt anything."""
+        if "nothing-learnt" in self.claim.waivers:
+            return {}
+        seen = (arms for arms in self.contests.values() if all(arm.method for arm in arms))
+        return {arm.name: arm.before_training() for arms in seen for arm in arms}
 
     def hash_code(self) -> str:
         """Hash, as it stands now, all the code that workers will be sent."""

@@ -65,6 +65,7 @@ class Options:
     )
     sampler: str = field(default="native", validator=_known_sampler)
     force: bool = False
+    skip_rivals: bool = False
     workers: int | None = field(default=None, validator=valid.optional_count)
     ray: str | None = None
     time_budget: float | None = field(default=None, validator=attrs.validators.optional(valid.positive))

@@ -1,40 +1,24 @@
 """Runs trials in rounds. Each round does, once, all the work that any of them asks for."""
 
 import time
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 
-from attrs import define, field, frozen
+from attrs import define, field
 
 from claimsuite.cache import Cache, Entry, reads
 from claimsuite.claim.claim import Claim
 from claimsuite.errors import FROZEN, ClaimsuiteError, RunError, explain
 from claimsuite.study import costs
+from claimsuite.study.asking import Asking, Crashed, MissingWorkError, OutOfTime
 from claimsuite.study.experiment import Experiment, resolve
 from claimsuite.study.job import Performed, Result, Stages, read
 from claimsuite.study.options import Options
 from claimsuite.study.problems import ProblemLoader
-from claimsuite.study.trial import Finding, Results, Trial
+from claimsuite.study.trial import Finding, Trial
 from claimsuite.study.work import Work
 from claimsuite.workers import Failure, Job, Pool, Progress, Unfinished, default_device
 from claimsuite.workers.helper import HELPER_LOG, HelperProcess
-
-Conduct = Generator[list[Work], Results, Finding]
-
-
-@frozen
-class Crashed:
-    """A claim with no verdict, because something went wrong."""
-
-    message: str
-
-
-@frozen
-class OutOfTime:
-    """A claim with no verdict yet. Its runs have checkpoints, and the next session goes on from them."""
-
-    message: str = "The time budget ran out. Run again to go on."
-
 
 Ending = Finding | Crashed | OutOfTime
 _ALTERED = (
@@ -62,7 +46,7 @@ class Study:
     trained: set[str] = field(factory=set, init=False)
     """Keys of the runs trained here."""
     runs: dict[str, set[str]] = field(factory=dict, init=False)
-    """Keys of the finished runs that each claim used, tuning included."""
+    """Keys of the finished runs that each claim used, tuning and rivals included."""
     loader: ProblemLoader = field(init=False)
     pool: Pool = field(init=False)
     _results: dict[str, Result | Crashed | OutOfTime] = field(factory=dict, init=False)
@@ -125,25 +109,26 @@ class Study:
             raise RunError(missing[0].message)
         return [outcome for outcome in outcomes if isinstance(outcome, Result)]
 
-    def _conduct(self, claim_id: str, claim: Claim, on_resolved: Callable[[Experiment], None]) -> Conduct:
+    def _conduct(
+        self, claim_id: str, claim: Claim, on_resolved: Callable[[Experiment], None]
+    ) -> Asking[Finding]:
         experiment = resolve(claim, self.options, self.loader, on_record=self.on_record.get(claim_id, ()))
         on_resolved(experiment)
         return (yield from Trial(experiment).conduct())
 
-    def _advance(self, claim_id: str, trial: Conduct, done: list[Work] | None) -> list[Work] | Ending:
+    def _advance(self, claim_id: str, trial: Asking[Finding], done: list[Work] | None) -> list[Work] | Ending:
         outcomes = {work.key: self._results[work.key] for work in done or ()}
-        results = {key: outcome for key, outcome in outcomes.items() if isinstance(outcome, Result)}
         self.runs.setdefault(claim_id, set()).update(
-            result.run.key for result in results.values() if result.run
+            outcome.run.key for outcome in outcomes.values() if isinstance(outcome, Result) and outcome.run
         )
-        if missing := [outcome for outcome in outcomes.values() if not isinstance(outcome, Result)]:
-            return next((outcome for outcome in missing if isinstance(outcome, Crashed)), OutOfTime())
         try:
-            wanted = next(trial) if done is None else trial.send(results)
+            wanted = next(trial) if done is None else trial.send(outcomes)
             _ = [work.key for work in wanted]  # What cannot be fingerprinted is this claim's error alone.
         except StopIteration as finished:
             finding: Finding = finished.value
             return finding
+        except MissingWorkError as missing:
+            return missing.ending
         except (Exception, SystemExit) as error:  # Often a user's metric or arm; the other claims go on.
             return Crashed(explain(error))
         return wanted

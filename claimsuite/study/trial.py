@@ -1,20 +1,32 @@
-"""One claim's way from its checks to its verdict."""
+"""One claim's way from its checks to its verdict, and on to its rivals."""
 
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 
+import numpy as np
 from attrs import define, evolve, field, frozen
+from numpy.typing import NDArray
 
 from claimsuite.checks.check import blocking
-from claimsuite.study.checking import check_declaration, check_outputs, check_probe, enough_seeds
-from claimsuite.study.evidence import ArmEvidence, Tuning
-from claimsuite.study.experiment import Experiment
-from claimsuite.study.job import Result
-from claimsuite.study.work import Work
-from claimsuite.verdicts import Check, Outcome, Reason, Scores, Verdict
+from claimsuite.errors import explain
+from claimsuite.study.asking import Asking, MissingWorkError, ask, together
+from claimsuite.study.checking import (
+    check_declaration,
+    check_learning,
+    check_outputs,
+    check_probe,
+    enough_seeds,
+    mark_unseen,
+)
+from claimsuite.study.evidence import ArmEvidence
+from claimsuite.study.experiment import ArmPlan, Experiment
+from claimsuite.study.rivals import rivals_of
+from claimsuite.study.tuning import Tuning
+from claimsuite.verdicts import Check, Outcome, Reason, Retest, Rival, Scores, Verdict
 from claimsuite.verdicts.checking import floor_and_ceiling, identical
+from claimsuite.verdicts.staging import refuted_too_soon
 
-Results = Mapping[str, Result]
-"""Finished work, by `Work.key`."""
+SKIPPED = "--claim-skip-rivals was given."
 
 
 @frozen(eq=False)
@@ -22,15 +34,17 @@ class Finding:
     """A verdict with all that it rests on."""
 
     experiment: Experiment
+    """Once tuning is done, its arms are at their chosen rates."""
     verdict: Verdict
     checks: tuple[Check, ...]
     seeds: tuple[int, ...] = ()
     """The seeds that were scored. There are none if a check stopped the claim before training."""
     evidence: Mapping[str, ArmEvidence] = field(factory=dict)
     scores: Mapping[str, Scores] = field(factory=dict)
-    untrained: ArmEvidence | None = None
     regraded: Verdict | None = None
     """The verdict under the other built-in grader."""
+    untrained: ArmEvidence | None = None
+    tunings: Mapping[str, Tuning] = field(factory=dict)
 
 
 @define
@@ -38,27 +52,24 @@ class Trial:
     """`conduct` yields the work it needs next and is sent the results, so that trials can share a pool."""
 
     experiment: Experiment
+    _retests: int = 1
+    """How many retests of one rival, this among them, share the chance of a wrong refutation."""
+    _given: dict[str, dict[int, NDArray[np.float64]]] = field(factory=dict)
+    """What function arms gave. Retests share it, since such a function may train."""
     _early: list[Check] = field(factory=list)
-    _evidence: dict[str, ArmEvidence] = field(factory=dict)
-    _seeds_done: int = 0
 
-    def conduct(self) -> Generator[list[Work], Results, Finding]:
-        experiment = self.experiment
-        self._early = check_declaration(experiment)
+    def conduct(self) -> Asking[Finding]:
+        self._early = check_declaration(self.experiment)
         if not self._must_stop():
             yield from self._probe()
         if self._must_stop():
-            stopped = Verdict(Outcome.INCONCLUSIVE, statement="Nothing was trained, as a check failed.")
-            return Finding(
-                experiment, evolve(stopped, reasons=self._reasons(self._early)), tuple(self._early)
-            )
-        yield from self._tune()
-        for count, alpha in experiment.stages:
-            untrained = yield from self._gather(experiment.seeds[:count])
-            finding = self._judge(experiment.seeds[:count], alpha, untrained)
-            if finding.verdict.verdict != Outcome.INCONCLUSIVE or self._reasons(finding.checks):
-                break
-        return finding
+            statement, reasons = "Nothing was trained, as a check failed.", self._reasons(self._early)
+            stopped = Verdict(Outcome.INCONCLUSIVE, reasons=reasons, statement=statement)
+            return Finding(self.experiment, stopped, tuple(mark_unseen(self.experiment, {}, self._early)))
+        tunings = yield from self._tune()
+        finding = yield from self._add_seeds()
+        rivals = (yield from self._test_rivals(finding)) if finding.verdict.verdict == "reproduced" else ()
+        return evolve(finding, verdict=evolve(finding.verdict, rivals=rivals), tunings=tunings)
 
     def _reasons(self, checks: Iterable[Check]) -> list[Reason]:
         failed = blocking(checks, self.experiment.claim.waivers)
@@ -69,41 +80,72 @@ class Trial:
     def _must_stop(self) -> bool:
         return bool(self._reasons(self._early)) and not self.experiment.options.force
 
-    def _probe(self) -> Generator[list[Work], Results, None]:
+    def _probe(self) -> Asking[None]:
         probes = [(arm, arm.probe()) for arm in self.experiment.compared if arm.method]
-        results = yield [work for _, work in probes]
+        results = yield from ask(work for _, work in probes)
         for arm, work in probes:
             answers = results[work.key].answers
             assert answers is not None
             self._early += [check for check in check_probe(arm, answers) if check not in self._early]
 
-    def _tune(self) -> Generator[list[Work], Results, None]:
-        arms = self.experiment.arms
-        grids = {name: {lr: arm.tuning(lr) for lr in arm.grid} for name, arm in arms.items()}
-        results = yield [work for grid in grids.values() for works in grid.values() for work in works]
-        for name, grid in grids.items():
-            self._evidence[name] = ArmEvidence(arms[name])
-            if grid:
-                tuning = Tuning.of({lr: [results[work.key] for work in works] for lr, works in grid.items()})
-                self._evidence[name] = ArmEvidence(arms[name].at_rate(tuning.best), tuning=tuning)
+    def _tune(self) -> Asking[dict[str, Tuning]]:
+        """Put each arm that has a grid at its best rate."""
+        claim, arms = self.experiment.claim, self.experiment.arms
+        results = yield from ask(work for arm in arms.values() for lr in arm.grid for work in arm.tuning(lr))
+        tunings = {name: Tuning.of(arm, claim, results) for name, arm in arms.items() if arm.grid}
+        tuned = {name: arms[name].at_rate(tuning.best) for name, tuning in tunings.items()}
+        self.experiment = evolve(self.experiment, arms={**arms, **tuned})
+        return tunings
 
-    def _gather(self, seeds: Sequence[int]) -> Generator[list[Work], Results, ArmEvidence | None]:
-        """Add the seeds that are new to every arm. Return the untrained model, at the first seed."""
-        new = seeds[self._seeds_done :]
-        works = {name: arm.plan.works(new) for name, arm in self._evidence.items()}
-        base = self.experiment.untrained
-        reference = [base.work(seeds[0])] if base else []
-        results = yield [*(work for by_seed in works.values() for work in by_seed.values()), *reference]
-        for name, arm in self._evidence.items():
-            done = {seed: results[work.key] for seed, work in works[name].items()}
-            given = arm.plan.kind.scores(name, new)
-            self._evidence[name] = evolve(arm, results={**arm.results, **done}, given={**arm.given, **given})
-        self._seeds_done = len(seeds)
-        return ArmEvidence(base, {seeds[0]: results[reference[0].key]}) if base else None
+    def _add_seeds(self) -> Asking[Finding]:
+        experiment, base = self.experiment, self.experiment.untrained
+        for count, alpha in experiment.stages:
+            seeds = experiment.seeds[:count]
+            evidence, starts, reference = yield from together(
+                [
+                    self._gather(experiment.arms, seeds),
+                    self._gather(experiment.starts, seeds),
+                    self._gather({base.name: base} if base else {}, seeds[:1]),
+                ]
+            )
+            finding = self._judge(seeds, alpha, evidence, starts)
+            if self._is_final(finding, alpha):
+                break
+        return evolve(finding, untrained=reference[base.name] if base else None)
 
-    def _judge(self, seeds: Sequence[int], alpha: float, untrained: ArmEvidence | None) -> Finding:
-        experiment, evidence = self.experiment, dict(self._evidence)
-        metric, criterion = experiment.claim.metric, experiment.claim.criterion
+    def _gather(self, arms: Mapping[str, ArmPlan], seeds: Sequence[int]) -> Asking[dict[str, ArmEvidence]]:
+        works = {name: arm.works(seeds) for name, arm in arms.items()}
+        results = yield from ask(work for by_seed in works.values() for work in by_seed.values())
+        return {
+            name: ArmEvidence(
+                arm,
+                {seed: results[work.key] for seed, work in works[name].items()},
+                self._own_scores(arm, seeds),
+            )
+            for name, arm in arms.items()
+        }
+
+    def _own_scores(self, arm: ArmPlan, seeds: Sequence[int]) -> dict[int, NDArray[np.float64]]:
+        if arm.kind.sampled:
+            return {}
+        given = self._given.setdefault(arm.name, {})
+        given |= arm.kind.scores(arm.name, [seed for seed in seeds if seed not in given])
+        return {seed: given[seed] for seed in seeds}
+
+    def _is_final(self, finding: Finding, alpha: float) -> bool:
+        if finding.verdict.verdict == Outcome.NOT_REPRODUCED:
+            decide = partial(self.experiment.claim.criterion.decide, finding.scores)
+            return not refuted_too_soon(decide, finding.scores.values(), alpha, len(self.experiment.seeds))
+        return finding.verdict.verdict == Outcome.REPRODUCED or bool(self._reasons(finding.checks))
+
+    def _judge(
+        self,
+        seeds: Sequence[int],
+        alpha: float,
+        evidence: Mapping[str, ArmEvidence],
+        starts: Mapping[str, ArmEvidence],
+    ) -> Finding:
+        experiment, claim, criterion = self.experiment, self.experiment.claim, self.experiment.claim.criterion
         checks = [*self._early, *check_outputs(experiment, evidence)]
         # Seeds are paired, so one that diverged in a compared arm leaves them all. The check names it.
         kept = tuple(
@@ -114,20 +156,55 @@ class Trial:
             verdict = Verdict(
                 Outcome.INCONCLUSIVE, reasons=self._reasons(checks) or lost, statement="Every seed diverged."
             )
+            checks = mark_unseen(experiment, evidence, checks)
             return Finding(experiment, verdict, tuple(checks), tuple(seeds), evidence)
-        if len(kept) < len(seeds) and (left := enough_seeds(experiment, kept)):
-            checks = [left if check.name == left.name else check for check in checks]
+        if judged := enough_seeds(experiment, kept):
+            checks = [judged, *(check for check in checks if check.name != judged.name)]
 
-        scores = {name: evidence[name].scores(metric, kept) for name in criterion.arms}
-        on_scores = floor_and_ceiling(criterion, scores)
+        def scored(*, regraded: bool) -> dict[str, Scores]:
+            arms = {
+                name: evidence[name].scores(claim.metric, kept, regraded=regraded) for name in criterion.arms
+            }
+            return {name: evolve(each, seed_sd=claim.seed_sd) for name, each in arms.items()}
+
+        scores = scored(regraded=False)
+        verdict = criterion.judge(scores, alpha=alpha)
+        if verdict.verdict == Outcome.NOT_REPRODUCED and self._retests > 1:
+            verdict = criterion.judge(scores, alpha=alpha / self._retests)
+
+        checks += filter(None, floor_and_ceiling(criterion, scores))
         if not all(arm.kind.sampled for arm in experiment.compared):  # Otherwise the answers were compared.
-            on_scores.append(identical(criterion, scores))
-        checks += filter(None, on_scores)
-        reasons = self._reasons(checks)
-        verdict = criterion.judge(scores, alpha=alpha).blocked(reasons)
-        regraded = None
+            checks += filter(None, [identical(criterion, scores)])
+        untrained = {name: arm.scores(claim.metric, kept) for name, arm in starts.items()}
+        checks += check_learning(experiment, scores, untrained, verdict)
+        checks = mark_unseen(experiment, evidence, checks)
+
+        reasons, regraded = self._reasons(checks), None
         second_opinion = any(arm.answers and arm.plan.other_grader for arm in evidence.values())
-        if second_opinion and not reasons and not criterion.needs_curves:
-            others = {name: evidence[name].scores(metric, kept, regraded=True) for name in criterion.arms}
-            regraded = criterion.judge(others, alpha=alpha)
-        return Finding(experiment, verdict, tuple(checks), kept, evidence, scores, untrained, regraded)
+        # A reproduced claim meets the other grader as a rival.
+        if second_opinion and not reasons and not criterion.needs_curves and verdict.verdict != "reproduced":
+            regraded = criterion.judge(scored(regraded=True), alpha=alpha)
+        return Finding(experiment, verdict.blocked(reasons), tuple(checks), kept, evidence, scores, regraded)
+
+    def _test_rivals(self, finding: Finding) -> Asking[list[Rival]]:
+        drawn = {name: each for name, arm in finding.evidence.items() if (each := arm.drawn)}
+        plans = rivals_of(self.experiment, drawn)
+        retests = yield from together(
+            [
+                together([self._retest(*each, len(plan.retests)) for each in plan.retests.items()])
+                for plan in plans
+            ]
+        )
+        return [Rival(plan.name, plan.change, each) for plan, each in zip(plans, retests, strict=True)]
+
+    def _retest(self, change: str, experiment: Experiment, retests: int) -> Asking[Retest]:
+        """Judge the claim again. Whatever goes wrong here is reported, and leaves its verdict standing."""
+        if experiment.options.skip_rivals:
+            return Retest(change, obstacle=SKIPPED)
+        try:
+            finding = yield from Trial(experiment, retests, self._given)._add_seeds()
+        except MissingWorkError as missing:
+            return Retest(change, obstacle=missing.ending.message)
+        except Exception as error:  # Often a user's metric, on answers of a new kind.
+            return Retest(change, obstacle=explain(error))
+        return Retest(change, finding.verdict, len(finding.seeds))

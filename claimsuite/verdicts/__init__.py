@@ -11,7 +11,7 @@ from claimsuite.verdicts.scores import Curve, Scores
 from claimsuite.verdicts.sides import Gain
 from claimsuite.verdicts.staging import stages
 from claimsuite.verdicts.thresholds import AtLeast, AtMost
-from claimsuite.verdicts.verdict import Outcome, Verdict
+from claimsuite.verdicts.verdict import Outcome, Retest, Rival, Verdict
 
 __all__ = [
     "AllOf",
@@ -29,6 +29,8 @@ __all__ = [
     "Ranking",
     "Reason",
     "Recovery",
+    "Retest",
+    "Rival",
     "Scores",
     "Verdict",
     "compare",

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from attrs import evolve
 from numpy.typing import ArrayLike
 
 from claimsuite.checks.check import NEEDS, blocking, check_waivers
@@ -22,12 +23,14 @@ def compare(
     benchmarks: Sequence[str] | None = None,
     untrained_baseline: bool = False,
     waive: Mapping[str, str] | None = None,
+    seed_sd: float | None = None,
 ) -> Verdict:
     """Judge whether `a` beats `b` by `points`, or by the share `relative`.
 
     Both are seeds x questions arrays of scores in 0..1, on the same questions. Their rows are paired if
     they have equally many. `benchmarks` names each question's benchmark, for a macro-average.
     An `untrained_baseline` needs only one row. `waive` maps a check's name to the reason for ignoring it.
+    `seed_sd` is the least standard deviation, in points, by which a trained arm's runs are known to differ.
     """
     criterion = Beats("a", "b", points=points, relative=relative)
     waivers = dict(waive or {})
@@ -36,6 +39,7 @@ def compare(
         "a": _scores("a", a, benchmarks, True),
         "b": _scores("b", b, benchmarks, not untrained_baseline),
     }
+    scores = {name: evolve(arm, seed_sd=seed_sd) for name, arm in scores.items()}
     questions = [len(arm.benchmarks) for arm in scores.values()]
     if questions[0] != questions[1]:
         raise DataError(f"a has {questions[0]} questions and b has {questions[1]}. Score both on the same.")

@@ -16,8 +16,9 @@ from claimsuite.checks.design import MIN_SEEDS, THESE_CHECKPOINTS
 from claimsuite.errors import DataError, DeclarationError, unknown
 from claimsuite.verdicts.interval import ALPHA, IntervalRule
 from claimsuite.verdicts.scores import Scores
+from claimsuite.verdicts.seed_groups import assumption
 from claimsuite.verdicts.sides import Side, pairs, weights
-from claimsuite.verdicts.underpowered import underpowered
+from claimsuite.verdicts.underpowered import Goal, underpowered
 from claimsuite.verdicts.verdict import THESE_QUESTIONS, Outcome, Reason, Verdict, amount, number, sentence
 
 NEAR_ENOUGH = 0.75
@@ -91,12 +92,15 @@ class Criterion(ABC):
         if len(kinds) > 1:
             raise DataError(f"Only some of {', '.join(self.arms)} hold accuracies. Use one metric for all.")
         self.check_metric(kinds.pop())
-        return self._verdict(scores, IntervalRule(alpha))
+        verdict = self._verdict(scores, IntervalRule(alpha))
+        if verdict.verdict == Outcome.NOT_REPRODUCED:
+            return attrs.evolve(verdict, assumption=assumption(scores[arm] for arm in self.arms))
+        return verdict
 
     def _scope(self, scores: ByArm) -> tuple[str, ...]:
         read = [scores[arm] for arm in self.arms]
         limits = {
-            THESE_QUESTIONS: not all(arm.samples_questions for arm in read),
+            THESE_QUESTIONS: not all(arm.samples_questions or arm.in_training for arm in read),
             THESE_CHECKPOINTS: any(arm.trained and len(arm.seeds) < MIN_SEEDS for arm in read),
         }
         return tuple(limit for limit, holds in limits.items() if holds)
@@ -140,8 +144,22 @@ class SimpleCriterion(Criterion):
     def leaves(self) -> tuple["SimpleCriterion", ...]:
         return (self,)
 
+    @property
+    def direction(self) -> int:
+        """This is 1 if it takes a higher score for a better one, -1 if a lower, and 0 if neither."""
+        return 0 if self.claims_equality else -1 if self.lower_is_better else 1
+
+    @property
+    def holds_at_a_tie(self) -> bool:
+        """Whether arms that score alike bear it out."""
+        return False
+
     @abstractmethod
     def _measure(self, scores: ByArm, look: IntervalRule, outcome: Outcome) -> Measurement: ...
+
+    def _goal(self, scores: ByArm) -> Goal | None:
+        """Return the effect that more seeds or questions should be able to detect, if it names one."""
+        return None
 
     def _unit(self, scores: ByArm) -> str:
         return "points" if scores[self.arms[0]].accuracy else ""
@@ -190,6 +208,7 @@ class SimpleCriterion(Criterion):
             look.alpha,
             seeds=min((count for count in counts if count > 1), default=1),
             questions=self._questions(scores),
+            goal=self._goal(scores),
         )
 
 

@@ -17,6 +17,7 @@ from claimsuite.verdicts.criterion import (
 from claimsuite.verdicts.interval import Bounds, IntervalRule
 from claimsuite.verdicts.scores import POINTS
 from claimsuite.verdicts.sides import Side, check_distinct, check_side, mean, terms
+from claimsuite.verdicts.underpowered import Goal
 from claimsuite.verdicts.verdict import Outcome, amount
 
 SIZES = "points=3 for an accuracy, relative=0.04 for 4% of the baseline, or by=50 in the metric's own unit"
@@ -90,6 +91,13 @@ class _Difference(SimpleCriterion):
         joint = look.bounds(terms(scores, (self._sign, self.a), (-self._sign - share, self.b)))
         return Bounds(excess, max(gain.half_width, joint.half_width), max(gain.unseen, joint.unseen))
 
+    def _goal(self, scores: ByArm) -> Goal:
+        def detects(look: IntervalRule) -> bool:
+            half_width = self._gain(scores, look).half_width
+            return half_width + look.margin(half_width) <= self._size(scores)
+
+        return Goal(self.size_in_words, detects)
+
     def _report(self, scores: ByArm, look: IntervalRule, claimed_gain: float, conclusion: str) -> Measurement:
         difference = look.bounds(terms(scores, (1, self.a), (-1, self.b)))
         return Measurement(
@@ -152,6 +160,10 @@ class NoWorse(_Difference):
     def _shrinks(self) -> bool:
         return not self.lower_is_better
 
+    @property
+    def holds_at_a_tie(self) -> bool:
+        return True
+
     def describe(self) -> str:
         return f"{self.a} is no worse than {self.b}, within {self.size_in_words}"
 
@@ -175,6 +187,10 @@ class Equivalent(_Difference):
 
     @property
     def claims_equality(self) -> bool:
+        return True
+
+    @property
+    def holds_at_a_tie(self) -> bool:
         return True
 
     def describe(self) -> str:

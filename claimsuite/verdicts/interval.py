@@ -6,11 +6,13 @@ With D[s, q] the sum at seed s and question q:
     half-width = sqrt(t(S - 1)^2 max(v_s, v_e) + t(Q - 1)^2 max(v_q - v_e, 0))
 
 Arms that share their seeds are summed first; each such group then brings its own seed term and its own t.
+A stated spread between seeds is a floor under that term. It is not an estimate, so it takes z and not t.
 """
 
 import math
 from collections.abc import Sequence
 from functools import lru_cache
+from statistics import NormalDist
 
 import attrs
 import numpy as np
@@ -21,8 +23,11 @@ from claimsuite.verdicts.scores import POINTS, Floats, Scores, Stratum
 ALPHA = 0.05
 UNSEEN_QUESTIONS = 3.7
 """A kind of question that makes up 3.7/Q of all is missing from a sample of Q 2.5% of the time."""
+LIKELY = 0.8
+"""The power at which an effect counts as detectable."""
 
 Terms = Sequence[tuple[float, Scores]]
+Seeds = tuple[int, ...]
 
 
 @attrs.frozen
@@ -64,10 +69,16 @@ class IntervalRule:
     """Project every arm with several seeds to at least this many."""
     question_factor: float = 1.0
     """Project every benchmark to this many times its questions."""
+    clearance: float = 0.0
+    """Make the half-width at least this many standard deviations of the runs."""
 
     def shared(self, ways: int) -> "IntervalRule":
         """Split the error budget between several chances to err."""
-        return IntervalRule(self.alpha / ways, self.seeds, self.question_factor)
+        return attrs.evolve(self, alpha=self.alpha / ways)
+
+    def margin(self, half_width: float) -> float:
+        """Return how far past a bound the truth must lie for the estimate to be likely to pass it too."""
+        return half_width * NormalDist().inv_cdf(LIKELY) / NormalDist().inv_cdf(1 - self.alpha / 2)
 
     def bounds(self, terms: Terms) -> Bounds:
         """The interval for the sum of weight x scores."""
@@ -80,25 +91,36 @@ class IntervalRule:
 
         groups = _paired_sums([(weight * scores.shown, scores.seeds) for weight, scores in terms])
         square, residual = 0.0, 0.0
-        for sum_SQ in groups:
+        for seeds, sum_SQ in groups.items():
             if len(sum_SQ) > 1:
                 v_s, v_e = _seed_variances(sum_SQ, first.strata)
-                square += self._seed_term(len(sum_SQ), v_s, v_e)
+                square += self._seed_term(terms, seeds, v_s, v_e)
                 residual += v_e
-        v_q, freedom = _question_variance(np.sum([g.mean(axis=0) for g in groups], axis=0), first.strata)
+        means_Q = np.sum([sum_SQ.mean(axis=0) for sum_SQ in groups.values()], axis=0)
+        v_q, freedom = _question_variance(means_Q, first.strata)
         t_q = student(round((freedom + 1) * self.question_factor) - 1, self.alpha)
         square += t_q**2 * max(v_q - residual, 0) / self.question_factor
         return Bounds(mean, math.sqrt(square), self._unseen(terms))
 
     def _per_run(self, terms: Terms, mean: float) -> Bounds:
         groups = _paired_sums([(weight * scores.run_means, scores.seeds) for weight, scores in terms])
-        squares = [self._seed_term(len(g), _variance(g) / len(g), 0.0) for g in groups if len(g) > 1]
+        squares = [
+            self._seed_term(terms, seeds, _variance(sum_S) / len(seeds), 0.0)
+            for seeds, sum_S in groups.items()
+            if len(seeds) > 1
+        ]
         return Bounds(mean, math.sqrt(sum(squares)) if squares else math.inf, 0.0)
 
-    def _seed_term(self, seeds: int, v_s: float, v_e: float) -> float:
-        projected = max(seeds, self.seeds)
-        variance = (max(v_s - v_e, 0) + v_e / self.question_factor) * seeds / projected
-        return student(projected - 1, self.alpha) ** 2 * variance
+    def _seed_term(self, terms: Terms, seeds: Seeds, v_s: float, v_e: float) -> float:
+        projected = max(len(seeds), self.seeds)
+        of_a_run = (max(v_s - v_e, 0) + v_e / self.question_factor) * len(seeds)
+        seen = max(student(projected - 1, self.alpha) ** 2 / projected, self.clearance**2) * of_a_run
+        stated = sum(
+            (weight * scores.seed_sd) ** 2
+            for weight, scores in terms
+            if scores.seed_sd and scores.trained and set(scores.seeds) == set(seeds)
+        )
+        return max(seen, student(math.inf, self.alpha) ** 2 * stated / projected)
 
     def _unseen(self, terms: Terms) -> float:
         first = terms[0][1]
@@ -112,22 +134,22 @@ class IntervalRule:
 
 
 @lru_cache(maxsize=4096)
-def student(freedom: int, alpha: float) -> float:
+def student(freedom: float, alpha: float) -> float:
     """The two-sided Student quantile."""
     from scipy.special import stdtrit
 
     return float(stdtrit(freedom, 1 - alpha / 2))
 
 
-def _paired_sums(weighted: Sequence[tuple[Floats, tuple[int, ...]]]) -> list[Floats]:
+def _paired_sums(weighted: Sequence[tuple[Floats, Seeds]]) -> dict[Seeds, Floats]:
     """Add up, seed by seed, the arrays that have the same seeds."""
-    sums: dict[tuple[int, ...], Floats] = {}
+    sums: dict[Seeds, Floats] = {}
     for values, seeds in weighted:
         ordered = tuple(sorted(seeds))
         if ordered != seeds:
             values = values[np.argsort(seeds)]
         sums[ordered] = sums[ordered] + values if ordered in sums else values
-    return list(sums.values())
+    return sums
 
 
 def _seed_variances(sum_SQ: Floats, strata: Sequence[Stratum]) -> tuple[float, float]:

@@ -30,6 +30,7 @@ class LearningCurves:
     seeds: tuple[int, ...]
     costs_ST: Floats
     values_STQ: Floats
+    seed_sd: float | None
 
     @classmethod
     def of(cls, name: str, scores: Scores, unit: str) -> "LearningCurves":
@@ -39,7 +40,7 @@ class LearningCurves:
         costs_ST = (
             curve.rollouts if unit == "rollouts" else np.broadcast_to(curve.steps, curve.rollouts.shape)
         )
-        return cls(name, scores.seeds, costs_ST, curve.values)
+        return cls(name, scores.seeds, costs_ST, curve.values, scores.seed_sd)
 
     @cached_property
     def costs(self) -> Floats:
@@ -57,7 +58,8 @@ class LearningCurves:
         before_S = np.minimum(place_S.astype(int), evaluations - 2)
         before_SQ, after_SQ = (self.values_STQ[np.arange(seeds), before_S + step] for step in (0, 1))
         values_SQ = before_SQ + (place_S - before_S)[:, None] * (after_SQ - before_SQ)
-        return Scores(values_SQ, self.seeds, ("validation",) * questions, accuracy=True)
+        seed_sd = self.seed_sd if cost else None  # All runs start from one model.
+        return Scores(values_SQ, self.seeds, ("validation",) * questions, accuracy=True, seed_sd=seed_sd)
 
     def arrival(self, level: float) -> float:
         return _crossing(self.costs, lambda index: self.means[index] - level)

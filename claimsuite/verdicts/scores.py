@@ -6,8 +6,10 @@ from typing import Any
 
 import attrs
 import numpy as np
+from attrs.validators import optional
 from numpy.typing import NDArray
 
+from claimsuite import validation as valid
 from claimsuite.errors import DataError
 
 Floats = NDArray[np.float64]
@@ -63,6 +65,10 @@ class Scores:
     """False when there is one number a run, so that Q is 1."""
     trained: bool = True
     curve: Curve | None = None
+    seed_sd: float | None = attrs.field(default=None, kw_only=True, validator=optional(valid.not_negative))
+    """Runs are known to differ by at least this standard deviation, in the shown unit."""
+    in_training: bool = attrs.field(default=False, kw_only=True)
+    """The values were counted in training, so no test question has a part in them."""
 
     def __attrs_post_init__(self) -> None:
         shape = (len(self.seeds), len(self.benchmarks))

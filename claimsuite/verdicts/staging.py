@@ -1,7 +1,12 @@
-"""When to look at the data while seeds are being added."""
+"""When to look at the data while seeds are being added, and when to stop."""
+
+from collections.abc import Callable, Iterable
 
 from claimsuite.errors import DeclarationError
-from claimsuite.verdicts.interval import ALPHA
+from claimsuite.verdicts.interval import ALPHA, IntervalRule
+from claimsuite.verdicts.scores import Scores
+from claimsuite.verdicts.seed_groups import CLEARANCE, ENOUGH_SEEDS, may_have_missed_a_group
+from claimsuite.verdicts.verdict import Outcome
 
 FIRST_STAGE = 5
 
@@ -14,3 +19,15 @@ def stages(max_seeds: int) -> list[tuple[int, float]]:
     while counts[-1] < max_seeds:
         counts.append(min((3 * counts[-1] + 1) // 2, max_seeds))
     return [(seeds, ALPHA / len(counts)) for seeds in counts]
+
+
+def refuted_too_soon(
+    decide: Callable[[IntervalRule], Outcome], arms: Iterable[Scores], alpha: float, max_seeds: int
+) -> bool:
+    """Say whether a refutation must wait for more seeds.
+
+    It waits only where enough seeds are to come to reveal a second group of runs, and not if it is clear.
+    """
+    if max_seeds < ENOUGH_SEEDS or not may_have_missed_a_group(arms):
+        return False
+    return decide(IntervalRule(alpha, clearance=CLEARANCE)) != Outcome.NOT_REPRODUCED

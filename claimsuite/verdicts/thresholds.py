@@ -43,6 +43,10 @@ class _Threshold(SimpleCriterion):
         return (self.arm,)
 
     @property
+    def direction(self) -> int:
+        return self._sign
+
+    @property
     def _threshold(self) -> float:
         return float(self.points or self.value or 0)
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 from claimsuite.checks.check import Reason
 from claimsuite.verdicts.interval import IntervalRule
@@ -10,18 +11,43 @@ MOST_GROWTH = 1000
 """Nobody is helped by advice to run more than this many times the experiment."""
 
 
-def underpowered(
-    decided: Callable[[IntervalRule], bool], alpha: float, seeds: int, questions: int | None
-) -> Reason:
-    """Grow the experiment on paper, keeping its estimates, until the criterion's own rule decides.
+class Goal(NamedTuple):
+    """A claimed effect in words, and whether an experiment is large enough to be likely to detect it."""
 
+    size: str
+    detects: Callable[[IntervalRule], bool]
+
+
+def underpowered(
+    decided: Callable[[IntervalRule], bool],
+    alpha: float,
+    seeds: int,
+    questions: int | None,
+    goal: Goal | None,
+) -> Reason:
+    """Grow the experiment on paper, keeping its spread, until the criterion's own rule decides.
+
+    A noisy estimate may be far too large, so the experiment must also grow to detect the claimed size.
     `questions` is None for per-run scores.
     """
+    if goal and (need := _need(lambda look: goal.detects(look) and decided(look), alpha, seeds, questions)):
+        message = f"{need[0]} the limit: at this spread, settling {goal.size} takes about {need[1]}."
+    elif need := _need(decided, alpha, seeds, questions):
+        message = f"{need[0]} the limit: if the estimate holds, settling it takes about {need[1]}."
+    else:
+        message = _beyond_reach(seeds, questions)
+    return Reason("underpowered", message)
+
+
+def _need(
+    suffices: Callable[[IntervalRule], bool], alpha: float, seeds: int, questions: int | None
+) -> tuple[str, str] | None:
+    """Return what is the limit and how much of it would do, or None if no growth within reach would."""
 
     def least(more_seeds: bool, more_questions: bool) -> float | None:
         def enough(factor: float) -> bool:
             grown = math.ceil(seeds * factor) if more_seeds else 0
-            return decided(IntervalRule(alpha, grown, factor if more_questions else 1.0))
+            return suffices(IntervalRule(alpha, grown, factor if more_questions else 1.0))
 
         return _least_factor(enough)
 
@@ -34,30 +60,24 @@ def underpowered(
     by_seeds = least(True, False) if seeds > 1 else None
     by_questions = least(False, True) if questions else None
     if by_seeds and by_questions and by_seeds <= by_questions:
-        limit, need = "Seeds are", f"{seed_count(by_seeds)}, or else {question_count(by_questions)},"
-    elif by_seeds and by_questions:
-        limit, need = "Questions are", f"{question_count(by_questions)}, or else {seed_count(by_seeds)},"
-    elif by_seeds:
-        limit, need = "Seeds are", seed_count(by_seeds)
-    elif by_questions:
-        limit, need = "Questions are", question_count(by_questions)
-    elif seeds > 1 and questions and (by_both := least(True, True)):
-        limit, need = "Seeds and questions are both", f"{seed_count(by_both)} with {question_count(by_both)}"
-    else:
-        return Reason("underpowered", _beyond_reach(seeds, questions))
-    return Reason(
-        "underpowered",
-        f"The data neither confirm the claim nor rule it out. {limit} the limit: "
-        f"if the estimate holds, about {need} would settle it.",
-    )
+        return "Seeds are", f"{seed_count(by_seeds)}, or {question_count(by_questions)}"
+    if by_seeds and by_questions:
+        return "Questions are", f"{question_count(by_questions)}, or {seed_count(by_seeds)}"
+    if by_seeds:
+        return "Seeds are", seed_count(by_seeds)
+    if by_questions:
+        return "Questions are", question_count(by_questions)
+    if seeds > 1 and questions and (by_both := least(True, True)):
+        return "Seeds and questions are both", f"{seed_count(by_both)} with {question_count(by_both)}"
+    return None
 
 
 def _beyond_reach(seeds: int, questions: int | None) -> str:
     if seeds == 1 and not questions:
         return "One number for each arm gives no interval. Add seeds, or give a score for each question."
     return (
-        "The data neither confirm the claim nor rule it out, and the estimate lies so near the boundary "
-        f"that {MOST_GROWTH:,} times the seeds and questions would not settle it."
+        f"The estimate lies so near the boundary that {MOST_GROWTH:,} times the seeds and questions would "
+        "not settle it."
     )
 
 

@@ -38,6 +38,10 @@ class Verdict:
     """What the interval does not cover: `on these questions only`, `these checkpoints only`."""
     evidence: str = ""
     """The estimate and its interval in words, with no conclusion drawn."""
+    assumption: str = ""
+    """What a refutation from few seeds takes on trust."""
+    rivals: tuple["Rival", ...] = attrs.field(default=(), converter=as_tuple)
+    """The dull explanations that apply to a reproduced claim, and how it fared against each."""
 
     def blocked(self, reasons: Iterable[Reason]) -> "Verdict":
         """This verdict once the failed checks are known: unchanged if none, or else inconclusive."""
@@ -50,6 +54,7 @@ class Verdict:
             reasons=failed,
             statement=sentence(self.evidence, "no conclusion, as a check failed", self.scope),
             parts=tuple(part.blocked(failed) for part in self.parts),
+            assumption="",
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -63,6 +68,7 @@ class Verdict:
             "reasons": [attrs.asdict(reason) for reason in self.reasons],
             "parts": [part.to_json() for part in self.parts],
             "scope": list(self.scope),
+            "rivals": [rival.to_json() for rival in self.rivals],
         }
 
     @classmethod
@@ -74,7 +80,98 @@ class Verdict:
             fields["interval"] = (-math.inf if lo is None else lo, math.inf if hi is None else hi)
         fields["reasons"] = [Reason(r["check"], r["message"]) for r in fields.get("reasons", ())]
         fields["parts"] = [cls.from_json(part) for part in fields.get("parts", ())]
+        fields["rivals"] = [Rival.from_json(rival) for rival in fields.get("rivals", ())]
         return cls(**fields)
+
+
+@attrs.frozen
+class Retest:
+    """A reproduced claim, judged again with one thing changed."""
+
+    change: str
+    """The change, as in "with a learning rate of 0.0001 in every arm"."""
+    verdict: Verdict | None = None
+    """This is None if it was not tested."""
+    seeds: int = 0
+    obstacle: str = ""
+    """Why it was not tested."""
+
+    @property
+    def holds(self) -> bool | None:
+        outcome = self.verdict.verdict if self.verdict else Outcome.INCONCLUSIVE
+        return None if outcome == Outcome.INCONCLUSIVE else outcome == Outcome.REPRODUCED
+
+
+@attrs.frozen
+class Rival:
+    """A dull explanation of a reproduced claim. The claim survives it only if it survives every retest."""
+
+    name: str
+    change: str
+    """What the retests have in common, as in "at a shared learning rate"."""
+    retests: tuple[Retest, ...] = attrs.field(converter=as_tuple)
+
+    @property
+    def weakest(self) -> Retest:
+        """The retest that the claim fared worst in, which speaks for the rival."""
+
+        def strength(retest: Retest) -> tuple[int, float]:
+            verdict = retest.verdict
+            if verdict is None:
+                return 2, 0.0
+            toward_claim = math.copysign(1, (verdict.claimed or 0) - (verdict.null or 0))
+            lead = toward_claim * (verdict.effect or 0) if retest.holds else 0.0
+            return {False: 0, None: 1, True: 3}[retest.holds], lead
+
+        return min(self.retests, key=strength)
+
+    @property
+    def holds(self) -> bool | None:
+        """Whether the claim is reproduced again. It is None where that is undecided or was not tested."""
+        return self.weakest.holds
+
+    @property
+    def tested(self) -> bool:
+        return self.weakest.verdict is not None
+
+    @property
+    def effect(self) -> float | None:
+        return verdict.effect if (verdict := self.weakest.verdict) else None
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        return verdict.interval if (verdict := self.weakest.verdict) else None
+
+    def to_json(self) -> dict[str, Any]:
+        def verdict_of(retest: Retest) -> dict[str, Any] | None:
+            return retest.verdict.to_json() if retest.verdict else None
+
+        weakest = verdict_of(self.weakest) or {}
+        return {
+            "name": self.name,
+            "holds": self.holds,
+            "effect": weakest.get("effect"),
+            "interval": weakest.get("interval"),
+            "tested": self.tested,
+            "change": self.change,
+            "retests": [
+                attrs.asdict(retest, recurse=False) | {"verdict": verdict_of(retest)}
+                for retest in self.retests
+            ],
+        }
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> "Rival":
+        retests = [
+            Retest(
+                each["change"],
+                each["verdict"] and Verdict.from_json(each["verdict"]),
+                each["seeds"],
+                each["obstacle"],
+            )
+            for each in data["retests"]
+        ]
+        return cls(data["name"], data["change"], retests)
 
 
 def sentence(evidence: str, conclusion: str, scope: Iterable[str]) -> str:

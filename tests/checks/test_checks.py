@@ -7,8 +7,11 @@ from attrs import evolve
 
 import graders
 from algorithms import GRPO, GSPO, XRPO
-from claimsuite import Arm, AtLeast, Checkpoints, Dataset, Equivalent, Untrained
+from claimsuite import TOY, AllOf, Arm, AtLeast, Beats, Checkpoints, Dataset, Equivalent, NoWorse, Untrained
 from claimsuite.checks.check import NEEDS
+from claimsuite.checks.scores import Movement, nothing_learnt
+from claimsuite.report import tables
+from claimsuite.report.findings import claim_report
 from claimsuite.tiny import MODEL_FOLDER
 from claimsuite.tiny.problems import problem_set
 
@@ -32,7 +35,10 @@ def dataset(tmp_path):
 
 
 def test_a_healthy_experiment_meets_every_check_and_trips_none(judge, declare):
-    finding = judge(declare({"xrpo": XRPO(), "gspo": GSPO()}))
+    scale = TOY.with_training(steps=12, questions=400, curve_points=1, curve_questions=2)
+    finding = judge(
+        declare({"xrpo": XRPO(), "gspo": GSPO()}, scale.with_evaluation(questions=100, samples=2))
+    )
     assert {check.name for check in finding.checks} == set(NEEDS)
     assert failed(finding) == set()
 
@@ -74,7 +80,7 @@ def test_a_waiver_or_the_right_declaration_lets_the_claim_through(judge, declare
     ]:
         finding = judge(claim)
         assert finding.scores
-        assert failed(finding) == set()
+        assert failed(finding) <= {"nothing-learnt"}  # in two steps
 
 
 def test_cleaning_takes_the_test_questions_out_of_the_training_set(judge, declare, brief, dataset):
@@ -114,7 +120,7 @@ def test_an_answer_that_a_users_grader_accepts_is_not_unparsed(judge, declare, b
     assert "unparsed" not in failed(judge(declare(ARMS, accepts)))
 
 
-def test_a_grader_that_gives_up_is_not_read_as_wrong_answers(judge, declare, brief):
+def test_a_grader_that_gives_up_blocks_the_verdict_and_its_answers_are_not_right(judge, declare, brief):
     def slow_on_fractions(completion, gold):
         return (
             graders.Grade(False, "?", graders.Status.TIMEOUT)
@@ -122,12 +128,16 @@ def test_a_grader_that_gives_up_is_not_read_as_wrong_answers(judge, declare, bri
             else graders.grade(completion, gold)
         )
 
-    assert failed(judge(declare(ARMS, brief.with_evaluation(grader=slow_on_fractions)))) == {"grader-errors"}
+    finding = judge(declare(ARMS, brief.with_evaluation(grader=slow_on_fractions)))
+    assert failed(finding) == {"grader-errors"}
+    ungraded_Q = finding.evidence["base"].answers[0].failed_QN.all(axis=1)
+    assert ungraded_Q.any()
+    assert not finding.scores["base"].values[:, ungraded_Q].any()  # as in `claimsuite judge`
 
 
 def test_a_mechanism_that_never_acted_is_named(judge, declare):
     arms = {"a": Arm(XRPO(), max_prompt_tokens=4), "b": GRPO()}
-    finding = judge(declare(arms))
+    finding = judge(declare(arms, waivers={"nothing-learnt": "two steps"}))
     assert failed(finding) == {"mechanism-inactive"}
     assert "no exemplars injected in a" in finding.verdict.reasons[0].message
 
@@ -179,3 +189,61 @@ def test_the_failed_xrpo_attempt_gets_all_three_of_its_causes(judge, declare, br
     finding = judge(declare({"xrpo": XRPO(), "grpo": GRPO()}, short, seeds=[0]), force=True)
     assert {"truncated", "mechanism-inactive", "too-few-seeds"} <= failed(finding)
     assert any("no novelty bonuses paid" in reason.message for reason in finding.verdict.reasons)
+
+
+def results(finding):
+    return {name: result for name, result, _ in tables.checks(claim_report(finding, "id", "address")).rows}
+
+
+def test_arms_that_never_left_the_base_model_neither_refute_nor_match_each_other(judge, declare, brief):
+    scale = brief.with_training(steps=5, lr=1e-6).with_evaluation(data="tiny-sums", questions=200, samples=1)
+    arms = {"new": GRPO(beta=0), "grpo": Arm(GRPO(), lr=2e-6)}
+    for criterion, unchecked in (
+        (Beats("new", "grpo", points=5), "not reproduced"),
+        (NoWorse("new", "grpo", points=5), "reproduced"),
+    ):
+        claim = declare(arms, scale, criterion=criterion)
+        assert failed(judge(claim)) == {"nothing-learnt"}
+        waived = evolve(claim, waivers={"nothing-learnt": "a test"})
+        assert judge(waived, skip_rivals=True).verdict.verdict == unchecked
+
+
+@pytest.mark.parametrize(
+    ("moved", "claimed", "passes"),
+    [((1.9, -1.9), 5, False), ((0, -2), 5, True), ((2, 0), 5, True), ((1, 0), 1, True), ((0.9, 0), 1, False)],
+)
+def test_one_arm_must_move_by_the_claimed_gap_or_two_points_whichever_is_less(moved, claimed, passes):
+    by_arm = dict(zip("ab", moved, strict=True))
+    assert nothing_learnt([Movement(by_arm, claimed, rests_on_a_tie=True)]).passed is passes
+
+
+def test_a_part_that_truly_refutes_is_not_hidden_by_one_in_which_nothing_was_learnt(judge, declare, brief):
+    scale = brief.with_training(steps=5, lr=1e-6).with_evaluation(data="tiny-sums", questions=200, samples=1)
+    arms = {"new": GRPO(beta=0), "grpo": Arm(GRPO(), lr=2e-6)}
+    criterion = AllOf(Beats("new", "grpo", points=5), AtLeast("new", points=90))
+    assert judge(declare(arms, scale, criterion=criterion)).verdict.verdict == "not reproduced"
+
+
+def test_what_cannot_be_seen_of_checkpoints_is_not_checked(judge, declare):
+    arms = {"theirs": Checkpoints({0: MODEL_FOLDER}), "grpo": GRPO()}
+    found = results(judge(declare(arms, seeds=[0], waivers={"too-few-seeds": "a test"})))
+    for name in ("contaminated", "unmatched-budget", "diverged", "no-gradient", "nothing-learnt"):
+        assert found[name] == "not checked"
+    assert found["truncated"] == "passed"
+
+
+def test_a_fault_in_the_arm_that_can_be_seen_still_fails(judge, declare):
+    arms = {"theirs": Checkpoints({0: MODEL_FOLDER}), "leaky": Arm(GRPO(), data="tiny-sums")}
+    assert results(judge(declare(arms, seeds=[0])))["contaminated"] == "failed"
+
+
+def test_a_budget_that_a_methods_extras_overrun_is_not_called_matched(judge, declare):
+    assert results(judge(declare({"xrpo": XRPO(), "gspo": GSPO()})))["unmatched-budget"] == "not checked"
+    assert results(judge(declare({"grpo": GRPO(), "gspo": GSPO()})))["unmatched-budget"] == "passed"
+
+
+def test_the_seeds_that_are_counted_are_those_that_were_judged(judge, declare):
+    arms = {"a": lambda seed: [0.6 + seed / 1000], "b": lambda seed: [0.4]}
+    finding = judge(declare(arms, seeds=range(8)))
+    values = [check.value for check in finding.checks if check.name == "too-few-seeds"]
+    assert values == ["Seeds: 5 for a, 5 for b"]

@@ -1,11 +1,12 @@
-import os
+import re
+import statistics
 import subprocess
 import sys
-from pathlib import Path
 
 import pandas as pd
 import pytest
 
+from claimsuite.cli import main
 from claimsuite.errors import DataError, DeclarationError
 from claimsuite.verdicts import compare
 
@@ -188,7 +189,9 @@ def test_answers_that_are_cut_off_or_missing_block_the_verdict(judge, answers):
     assert [reason["check"] for reason in judge(answers.assign(truncated=spoilt))["reasons"]] == ["truncated"]
 
 
-def test_a_failure_of_the_grader_is_not_a_wrong_answer(judge, answers, arrays, monkeypatch):
+def test_an_answer_that_cannot_be_graded_is_not_right_and_is_counted_apart(
+    judge, answers, arrays, monkeypatch
+):
     import graders
 
     grade = graders.grade
@@ -199,7 +202,7 @@ def test_a_failure_of_the_grader_is_not_a_wrong_answer(judge, answers, arrays, m
     answers.loc[answers["question"] < 6, "gold"] = "?"
     printed = judge(answers)
     assert [reason["check"] for reason in printed["reasons"]] == ["grader-errors"]
-    assert printed["arms"]["new"]["mean"] == pytest.approx(100 * arrays[0, :, 6:].mean())
+    assert printed["arms"]["new"]["mean"] == pytest.approx(100 * arrays[0, :, 6:].sum() / arrays[0].size)
 
 
 def test_judging_imports_no_torch(tmp_path, answers):
@@ -216,10 +219,33 @@ def test_judging_imports_no_torch(tmp_path, answers):
     assert run.stdout.splitlines() == ["reproduced", "[]"]
 
 
-def test_the_published_small_xrpo_run_has_too_few_seeds(command):
-    path = Path(os.environ.get("CLAIMSUITE_DATA", "")).parent / "published" / "xrpo-small-run.csv"
-    if not path.is_absolute() or not path.exists():
-        pytest.skip("needs published/xrpo-small-run.csv beside $CLAIMSUITE_DATA")
+def test_a_stated_spread_widens_the_interval(judge, same, runs, arrays):
+    same(judge(runs, "--seed-sd", 16), compare(*arrays.mean(axis=2, keepdims=True), points=4, seed_sd=16))
+
+
+def test_a_name_that_holds_an_escape_code_is_shown_as_text(command, runs, capsys):
+    hostile = runs.replace({"arm": {"old": "o\x1b[2Jld"}}).assign(**{"\x1b[31mnote": "x"})
+    hostile.to_csv("runs.csv", index=False)
+    claim = ["runs.csv", "--arm", "new", "--points", "4", "--baseline"]
+    screen = command(*claim, "o\x1b[2Jld")
+    for mistake in (["olde"], ["o\x1b[2Jld", "--score-column", "nothing"]):
+        assert main(["judge", *claim, *mistake]) == 2
+        screen += capsys.readouterr().err
+    assert "\x1b" not in screen
+    assert screen.count(r"o\x1b[2Jld") > 2
+
+
+def test_the_advice_on_a_noisy_estimate_is_sized_for_the_claim(command, published):
+    """The two arms are one algorithm, and lie 20 points apart by chance."""
+    columns = ("--arm-column", "recipe", "--score-column", "step300_countdown_accuracy")
+    arms = ("--arm", "GRPO", "--baseline", "DAPO-style", "--points", 5)
+    text = " ".join(command(published / "countdown-three-seeds.csv", *columns, *arms).split())
+    textbook = ((1.96 + 0.84) * statistics.stdev([26.2, 34.3, -1.2]) / 5) ** 2
+    assert textbook < int(re.search(r"settling 5 points takes about (\d+) seeds", text)[1]) < 1.05 * textbook
+
+
+def test_the_published_small_xrpo_run_has_too_few_seeds(command, published):
+    path = published / "xrpo-small-run.csv"
     columns = ("--arm-column", "config", "--score-column", "avg_pass1")
     text = command(path, *columns, "--arm", "xrpo_full", "--baseline", "grpo", "--points", 4)
     assert text.startswith("INCONCLUSIVE")

@@ -1,6 +1,7 @@
 """What a user sees. Function arms keep these quick; tests/study covers trained ones."""
 
 import json
+import sys
 from xml.etree import ElementTree
 
 import pytest
@@ -33,15 +34,66 @@ def three(project):
     return project(holds="claim = gain(8)", fails="claim = gain(-3)", thin="claim = gain(8, seeds=2)")
 
 
-def test_each_verdict_has_its_outcome_and_the_table_comes_last(three):
+def rows(result):
+    """The lines of the table of verdicts that begin a claim."""
+    table = result.stdout.str().partition("= verdicts =")[2].partition("\n\n")[0]
+    return [" ".join(line.split()) for line in table.splitlines()[1:] if not line.startswith(" ")]
+
+
+def test_each_verdict_has_its_outcome_and_its_row(three):
     result = three()
     result.assert_outcomes(passed=1, failed=1, skipped=1)
-    assert [" ".join(line.split()[:5]) for line in result.outlines[-3:]] == [
-        "fails.py::claim NOT REPRODUCED at toy",
+    assert rows(result) == [
+        "fails.py::claim NOT REPRODUCED at toy scale",
         "holds.py::claim REPRODUCED at toy scale",
         "thin.py::claim INCONCLUSIVE at toy scale",
     ]
     assert "Traceback" not in result.stdout.str()
+
+
+def test_eight_claims_fit_in_fifty_lines_with_each_verdict_once_and_its_cause(project):
+    noisy = "at = lambda level: lambda seed: [level + 0.1 * (-1) ** (seed + round(100 * level))]\n"
+    run = project(
+        holds="claim = gain(8)",
+        fails="claim = gain(-3)",
+        smaller="claim = gain(1)",
+        thin="claim = gain(8, seeds=2)",
+        thinner="claim = gain(8, seeds=1)",
+        noisy=noisy + "claim = gain(5)",
+        noisier=noisy + "claim = gain(7, seeds=3)",
+        crashes="at = lambda level: lambda seed: 1 / 0\nclaim = gain(8)",
+    )
+    result = run()
+    result.assert_outcomes(passed=1, failed=3, skipped=4)
+    screen = result.stdout.str()
+    assert len(result.outlines) <= 50
+    assert max(map(len, result.outlines[6:])) <= 120
+    counts = [screen.count(word) for word in ("NOT REPRODUCED", "REPRODUCED", "INCONCLUSIVE", "ERROR")]
+    assert counts == [2, 3, 4, 1]
+    for cause in (
+        "the claimed gain of 4 points is ruled out",
+        "[too-few-seeds] Seeds: 2 for mine",
+        "[underpowered] Seeds are the limit",
+        "ZeroDivisionError: division by zero (crashes.py, line",
+        "assumes that they missed no second group",
+    ):
+        assert cause in screen
+    assert "waive" not in screen
+
+    table, _, details = (
+        run("claims/", "-v").stdout.str().partition("= verdicts =")[2].partition("= details =")
+    )
+    assert "crashes.py::claim" in table
+    for detail in ("To waive this check", "in <lambda>", "Not checked: ", "two groups", "4 mean"):
+        assert detail in " ".join(details.split())
+
+
+def test_an_ordinary_test_that_fails_keeps_its_traceback(three, pytester):
+    pytester.makepyfile(test_plain="def test_it():\n    assert 1 + 1 == 3")
+    result = three("claims/", "test_plain.py")
+    result.assert_outcomes(passed=1, failed=2, skipped=1)
+    result.stdout.fnmatch_lines(["*assert (1 + 1) == 3", "FAILED test_plain.py::test_it*"])
+    assert "FAILED claims/" not in result.stdout.str()
 
 
 def test_the_report_and_the_junit_file_hold_the_verdict_fields(three, pytester):
@@ -57,7 +109,9 @@ def test_the_report_and_the_junit_file_hold_the_verdict_fields(three, pytester):
 
 
 def test_strict_asks_for_the_record_and_without_one_for_reproduced(three, project):
-    three("claims/", "--claim-strict").assert_outcomes(passed=1, failed=2)
+    unrecorded = three("claims/", "--claim-strict")
+    unrecorded.assert_outcomes(passed=1, failed=2)
+    assert unrecorded.stdout.str().count("fails --claim-strict, as no verdict is on record") == 2
     three("claims/", "--claim-record", "-k", "fails or thin")
     three("claims/", "--claim-record", "-k", "holds")
     three("claims/", "--claim-strict").assert_outcomes(passed=1, xfailed=1, skipped=1)
@@ -83,7 +137,7 @@ def test_a_built_in_scale_says_that_it_passes_over_the_claims_own(project):
     run = project(
         own="import attrs, claimsuite\nclaim = attrs.evolve(gain(8), scales={'mine': claimsuite.TOY})"
     )
-    assert "not being used" not in run().stdout.str()
+    assert rows(run()) == ["own.py::claim REPRODUCED at mine scale"]
     assert "are not being used" in " ".join(run("claims/", "--claim-scale", "tiny").stdout.str().split())
 
 
@@ -125,7 +179,7 @@ def test_a_crash_is_an_error_and_the_other_claims_go_on(project, pytester):
     run = project(holds="claim = gain(8)", crashes="at = lambda level: lambda seed: 1 / 0\nclaim = gain(8)")
     result = run("claims/", "--claim-report", "out")
     result.assert_outcomes(passed=1, failed=1)
-    assert result.outlines[-1].split() == ["crashes.py::claim", "ERROR"]
+    assert rows(result)[-1] == "crashes.py::claim ERROR"
     assert len(json.loads((pytester.path / "out/report.json").read_text())["claims"]) == 1
 
 
@@ -148,7 +202,7 @@ def test_an_arm_that_exits_or_that_only_the_report_scores_is_an_error_in_the_tab
         third="import attrs\nclaim = attrs.evolve(gain(8), arms={**gain(8).arms, 'third': at(55)})",
     )()
     result.assert_outcomes(failed=2)
-    assert [line.split()[1] for line in result.outlines[-2:]] == ["ERROR", "ERROR"]
+    assert [line.split()[1] for line in rows(result)] == ["ERROR", "ERROR"]
     assert "Arm 'third': Scores must be in 0..1" in result.stdout.str()
 
 
@@ -188,16 +242,18 @@ def test_a_claims_folder_above_the_project_is_not_its_own(project, pytester):
 def test_a_users_text_cannot_drive_the_terminal(project):
     hostile = r"""
 import attrs
-claim = attrs.evolve(gain(-3, name="\x1b[2J"), title="a\nREPRODUCED \u202e\ud800")
+claims = {"\x1b[31m\nkey": attrs.evolve(gain(-3, name="\x1b[2J"), title="a\nREPRODUCED \u202e\ud800")}
 """
-    screen = project(hostile=hostile)().stdout.str()
+    run = project(hostile=hostile)
+    screen = run("claims/", "-v").stdout.str()
     assert r"NOT REPRODUCED at toy scale: a REPRODUCED \u202e\ud800" in screen
-    assert "\x1b" not in screen
+    assert r"claims/hostile.py::claims[\x1b[31m\nkey] FAILED" in screen
+    assert "\x1b" not in screen + run().stdout.str() + run("claims/", "--collect-only").stdout.str()
 
 
 def test_an_override_is_printed_as_a_departure_and_a_bad_one_is_a_usage_error(project):
     run = project(holds="claim = gain(8)")
-    run("claims/", "--claim-seeds", "3").stdout.fnmatch_lines(["*Departure: --claim-seeds 3"])
+    run("claims/", "--claim-seeds", "3").stdout.fnmatch_lines(["Overrides, which depart*: --claim-seeds 3"])
     result = run("claims/", "--claim-sampler", "vlm")
     assert result.ret == pytest.ExitCode.USAGE_ERROR
     assert "Did you mean 'vllm'" in result.stderr.str()
@@ -221,4 +277,51 @@ def test_a_second_session_trains_nothing_and_imports_no_torch(pytester):
     first, second = (pytester.runpytest_subprocess(*arguments) for _ in range(2))
     assert "Runs: 3 trained, 0 cached" in first.outlines
     assert "Runs: 0 trained, 3 cached" in second.outlines
-    assert first.outlines[-2:] == second.outlines[-2:] == [first.outlines[-2], "False"]
+    assert rows(first) == rows(second)
+    assert first.outlines[-1] == second.outlines[-1] == "False"
+
+
+def test_rivals_show_in_the_table_junit_the_record_and_every_report(pytester):
+    pytester.makepyfile(
+        **{
+            "claims/hot": """
+                import numpy as np
+                from claimsuite import TINY, Beats, Claim, PassAt, Untrained
+
+                def steady(seed):
+                    return 0.45 + np.random.default_rng(seed).normal(0, 0.01, 200)
+
+                hot = TINY.with_evaluation(data="tiny-sums", questions=200, samples=1, temperature=1.3)
+                claim = Claim("It helps", arms={"steady": steady, "base": Untrained()}, seeds=range(4),
+                              metric=PassAt(1), criterion=Beats("steady", "base", points=10),
+                              scales={"tiny": hot})
+            """
+        }
+    )
+    options = ["--claim-report", "out", "--junitxml", "junit.xml", "--claim-record", "--claim-workers=1"]
+    result = pytester.runpytest_subprocess("claims/", *options)
+    result.assert_outcomes(passed=1)
+    words = "at tiny scale, but not under greedy decoding (-"
+    assert rows(result)[0].startswith(f"hot.py::claim REPRODUCED {words}")
+    images = ["report_files/forest.svg", "report_files/verdicts.tex", "report_files/verdicts.csv"]
+    for file in ("../junit.xml", "report.html", "report.md", *images):
+        assert words in (pytester.path / "out" / file).read_text(), file
+    assert (
+        "decoding,under greedy decoding,fails,-"
+        in (pytester.path / "out/report_files/rivals.csv").read_text()
+    )
+
+    decoding, grader = json.loads((pytester.path / "out/report.json").read_text())["claims"][0]["rivals"]
+    assert [(each["name"], each["holds"]) for each in (decoding, grader)] == [
+        ("decoding", False),
+        ("grader", True),
+    ]
+    assert decoding["interval"][0] < decoding["effect"] < decoding["interval"][1] < 10
+    stated = ElementTree.parse(pytester.path / "junit.xml").find(".//property[@name='rivals']").get("value")
+    assert json.loads(stated)[0].items() <= decoding.items()
+    listed = pytester.run(sys.executable, "-m", "claimsuite", "list", "claims")
+    assert "reproduced at tiny (fails its rivals: decoding)" in listed.stdout.str()
+
+    skipped = pytester.runpytest_subprocess("claims/", "--claim-skip-rivals", "--claim-strict")
+    skipped.assert_outcomes(passed=1)
+    assert rows(skipped)[0].endswith("but rivals not tested: decoding, grader")

@@ -46,6 +46,9 @@ def hostile():
             "waivers": {"floor": HOSTILE},
             "source": {"paper": HOSTILE, "place": HOSTILE, "figures": {HOSTILE: HOSTILE}},
         }
+        retest = {"change": HOSTILE, "verdict": None, "seeds": 0, "obstacle": HOSTILE}
+        claim["rivals"] = [{"name": "budget", "change": HOSTILE, "retests": [retest]}]
+        claim["warnings"] = [HOSTILE]
         for each in claim["disagreements"]:
             each |= {"question": HOSTILE, "gold": HOSTILE}
             for answer in each["arms"].values():

@@ -51,10 +51,15 @@ def test_a_stored_report_alone_rebuilds_every_file_without_torch(written, docume
 
 
 def test_a_stored_report_is_written_back_with_every_value_as_it_was(written, document):
-    def spelt(file):
-        return json.dumps(json.loads(file.read_bytes()), sort_keys=True)  # in which 3 is not 3.0
+    def kept(stored, again):
+        if isinstance(stored, dict):  # It may gain fields.
+            return all(name in again and kept(value, again[name]) for name, value in stored.items())
+        if isinstance(stored, list):
+            return len(stored) == len(again) and all(map(kept, stored, again))
+        return repr(stored) == repr(again)  # in which 3 is not 3.0
 
-    assert spelt(written(document) / "report.json") == spelt(Path(__file__).with_name("format-1.json"))
+    files = Path(__file__).with_name("format-1.json"), written(document) / "report.json"
+    assert kept(*(json.loads(file.read_bytes()) for file in files))
 
 
 def test_a_value_of_the_wrong_type_is_named_by_its_place(document, tmp_path, capsys):

@@ -39,6 +39,13 @@ def test_no_criterion_keeps_them_by_never_deciding(counts, name):
     assert count["yes"] > count["experiments"] / 4
 
 
-@pytest.mark.parametrize("name", calibration.RIVALS)
+@pytest.mark.parametrize("name", calibration.NAIVE)
 def test_the_simulation_catches_an_interval_that_ignores_one_source_of_noise(counts, name):
     assert any(breaks_a_promise(counts[label][name]) for label in SETTINGS)
+
+
+def test_true_claims_on_the_countdown_runs_are_seldom_refuted(published):
+    draw = calibration.countdown_draws(published / "countdown-ten-seeds.csv")["dapo over untrained"]
+    five, ten = (calibration.refuted(draw, most, 5, 5, repeats=1500, seed=1) for most in (5, 10))
+    assert five["Stop at once"] > 0.12 < ten["Stop at once"]
+    assert max(ten["Default"], ten["seed_sd=16"], five["seed_sd=16"]) <= 0.05

@@ -139,14 +139,17 @@ def test_parts_share_the_budget_for_refuting_but_not_for_confirming(arms):
     assert [(part.verdict, part.level) for part in verdict.parts] == [(UNSURE, 0.975), (YES, 0.95)]
 
 
-def test_the_advice_names_seeds_when_they_are_the_limit_and_that_many_suffice(scores):
+def test_the_advice_names_seeds_when_they_are_the_limit_and_that_many_have_the_power(scores):
     def runs(seeds):
         gaps = 0.04 + 0.05 * stats.zscore(np.arange(seeds), ddof=1)[:, None] + np.zeros(500)
         return Beats("a", "b", points=4).judge({"a": scores(0.4 + gaps), "b": scores(0.4 + 0 * gaps)})
 
     message = runs(4).reasons[0].message
     needed = int(re.search(r"Seeds are the limit.* about (\d+) seeds", message)[1])
-    assert (runs(needed - 1).verdict, runs(needed).verdict) == (UNSURE, YES)
+    assert runs(needed).verdict == YES
+    # The power of a paired t test, from the noncentral t distribution.
+    power = stats.nct.sf(stats.t.ppf(0.975, needed - 1), needed - 1, 4 / 5 * needed**0.5)
+    assert 0.8 <= power < 0.87
 
 
 def test_the_advice_names_questions_when_they_are_the_limit(arms):

@@ -1,12 +1,14 @@
 """`--claim-plan`: can these experiments settle their questions, and what will they cost?"""
 
 from collections.abc import Mapping
+from itertools import zip_longest
 
 from attrs import frozen
 
 from claimsuite.claim.claim import Claim
 from claimsuite.study.plan.budget import CacheSnapshot, Forecast, forecast
-from claimsuite.study.plan.needs import Needs, PlanLoader, needs_of
+from claimsuite.study.plan.needs import Need, Needs, PlanLoader, needs_of
+from claimsuite.study.plan.rivals import RivalNeeds, rival_needs
 from claimsuite.study.plan.timing import Timings, measure
 from claimsuite.study.schedule import Study
 
@@ -19,6 +21,10 @@ class Plan:
     timings: Timings
     next_stage: Forecast
     most: Forecast
+    rivals: Mapping[str, RivalNeeds]
+    rivals_first_stage: Forecast
+    rivals_at_most: Forecast
+    """What rivals add, if every claim that is still open is reproduced."""
     unavailable: Mapping[str, str]
     """Why each data set could not be loaded."""
 
@@ -34,7 +40,29 @@ def make_plan(claims: Mapping[str, Claim], study: Study) -> Plan:
         name: needs_of(claim, study.options, loader, study.on_record.get(name, ()))
         for name, claim in claims.items()
     }
-    planned = [outlook for outlook in outlooks.values() if isinstance(outlook, Needs)]
-    timings = measure([work for needs in planned for work in needs.works if snapshot.is_missing(work)], study)
-    next_stage, most = (forecast(planned, snapshot, timings, study, most=most) for most in (False, True))
-    return Plan(outlooks, snapshot, timings, next_stage, most, loader.unavailable)
+    planned = {name: outlook for name, outlook in outlooks.items() if isinstance(outlook, Needs)}
+    timings = Timings()
+
+    def costs(
+        certain: list[list[list[Need]]], possible: list[list[list[Need]]], *beyond: Forecast
+    ) -> list[Forecast]:
+        works = (need.work for rounds in possible for needs in rounds for need in needs)
+        measure([work for work in works if snapshot.is_missing(work)], study, timings)
+        return [
+            forecast(rounds, snapshot, timings, study, beyond=counted)
+            for rounds, counted in zip_longest((certain, possible), beyond)
+        ]
+
+    next_stage, most = costs(
+        [needs.rounds[: needs.certain] for needs in planned.values()],
+        [needs.rounds for needs in planned.values()],
+    )
+    # The timed steps show how many rollouts each method draws, which one rival depends on.
+    rivals = {name: rival_needs(needs, timings) for name, needs in planned.items()}
+    first, at_most = costs(
+        [each.rounds[:1] for each in rivals.values()],
+        [each.rounds for each in rivals.values()],
+        next_stage,
+        most,
+    )
+    return Plan(outlooks, snapshot, timings, next_stage, most, rivals, first, at_most, loader.unavailable)

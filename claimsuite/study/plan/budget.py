@@ -1,7 +1,7 @@
 """What the cache lacks, and the time and disk that making it would take."""
 
 import heapq
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 
 from attrs import define, field, frozen
@@ -10,7 +10,7 @@ from claimsuite.cache import Cache, Entry, format1, reads
 from claimsuite.cache.spec import Spec
 from claimsuite.model.samples import SampleSpec
 from claimsuite.records.log import RunLog
-from claimsuite.study.plan.needs import Need, Needs, is_stand_in
+from claimsuite.study.plan.needs import Need, is_stand_in
 from claimsuite.study.plan.timing import Timings
 from claimsuite.study.schedule import Study
 from claimsuite.study.work import GradeSpec, Work
@@ -122,7 +122,7 @@ class Forecast:
     untimed: int = 0
     """Jobs that `seconds` and `disk` leave out."""
     timed: int = 0
-    _counted: set[str] = field(factory=set)
+    counted: set[str] = field(factory=set, eq=False)
 
     def add(self, need: Need, snapshot: CacheSnapshot, timings: Timings) -> float | None:
         """Count what no earlier need shares. Returns its seconds, or None if it was not timed."""
@@ -131,8 +131,8 @@ class Forecast:
         mark = "untuned " if need.awaits_tuning else ""
 
         def is_new(spec: RunSpec | SampleSpec | GradeSpec, *, cached: bool) -> bool:
-            new = mark + spec.key not in self._counted and (need.awaits_tuning or not cached)
-            self._counted.add(mark + spec.key)
+            new = mark + spec.key not in self.counted and (need.awaits_tuning or not cached)
+            self.counted.add(mark + spec.key)
             return new
 
         training, sampling = timings.of_run(work), timings.of_samples(work)
@@ -166,11 +166,19 @@ class Forecast:
 
 
 def forecast(
-    claims: Sequence[Needs], snapshot: CacheSnapshot, timings: Timings, study: Study, *, most: bool
+    claims: Iterable[Sequence[list[Need]]],
+    snapshot: CacheSnapshot,
+    timings: Timings,
+    study: Study,
+    *,
+    beyond: Forecast | None = None,
 ) -> Forecast:
-    """Follow the study's own schedule: rounds across all claims, and in each a queue of one job a run."""
-    total = Forecast()
-    for parts in zip_longest(*(needs.rounds[: None if most else needs.certain] for needs in claims)):
+    """Follow the study's own schedule: rounds across all claims, and in each a queue of one job a run.
+
+    `claims` holds each claim's rounds. Work that `beyond` has counted is left out.
+    """
+    total = Forecast(counted=set(beyond.counted if beyond else ()))
+    for parts in zip_longest(*claims):
         jobs: dict[str, tuple[Work, list[float | None]]] = {}
         for need in (need for part in parts for need in part or ()):
             if need.awaits_tuning or snapshot.is_missing(need.work):
@@ -184,9 +192,8 @@ def forecast(
         total.untimed += len(jobs) - len(timed)
         if timed := {key: job for key, job in timed.items() if job[1]}:
             _add_round(total, timed, timings, study)
-    total.seconds += max((timing.startup for timing in timings.measured.values()), default=0) * bool(
-        total.timed
-    )
+    if total.timed and not (beyond and beyond.timed):
+        total.seconds += max(timing.startup for timing in timings.measured.values())
     return total
 
 

@@ -5,21 +5,23 @@ import traceback
 from collections.abc import Collection, Sequence
 from hashlib import sha256
 
-from attrs import define, field, frozen
+from attrs import define, evolve, field, frozen
 
 from claimsuite.cache import Cache
 from claimsuite.checks.check import blocking
 from claimsuite.claim.claim import Claim
 from claimsuite.data import Dataset, ProblemSet
 from claimsuite.errors import ClaimsuiteError, DataError
+from claimsuite.study.asking import MissingWorkError, OutOfTime
 from claimsuite.study.checking import check_declaration
-from claimsuite.study.evidence import ArmEvidence, Tuning
+from claimsuite.study.evidence import ArmEvidence, Drawn
 from claimsuite.study.experiment import ArmPlan, Experiment, resolve
 from claimsuite.study.job import read
 from claimsuite.study.options import Options
 from claimsuite.study.plan.power import Power, powers
 from claimsuite.study.problems import ProblemLoader
 from claimsuite.study.trial import Finding, Trial
+from claimsuite.study.tuning import Tuning
 from claimsuite.study.work import Work
 from claimsuite.verdicts import Check
 
@@ -81,6 +83,10 @@ class Needs:
     finding: Finding | None
     """The finding, if the cache already holds all that it rests on."""
     powers: list[Power]
+    untuned: list[str]
+    """The arms whose rates are stand-ins, as their grids have not been run."""
+    drawn: dict[str, Drawn]
+    """The rollouts of the arms that have cached runs."""
 
     @property
     def works(self) -> list[Work]:
@@ -104,8 +110,11 @@ def _needs(experiment: Experiment, cache: Cache) -> Needs:
     finding = _replayed(experiment, cache)
     checks = finding.checks if finding else check_declaration(experiment)
     failed = blocking(checks, experiment.claim.waivers)
-    tuned = {name: _tuned(arm, cache) for name, arm in experiment.arms.items()}
-    rounds = _rounds(experiment, tuned)
+    tuned = {name: _tuned(arm, experiment.claim, cache) for name, arm in experiment.arms.items()}
+    untuned = [name for name, arm in tuned.items() if arm is None]
+    arms = {name: tuned[name] or arm.at_rate(arm.grid[0]) for name, arm in experiment.arms.items()}
+    experiment = evolve(experiment, arms=arms)
+    rounds = _rounds(experiment, untuned)
     if finding and finding.evidence:
         used = max(len(arm.results) for arm in finding.evidence.values())
         rounds = rounds[: 2 + sum(count <= used for count, _ in experiment.stages)]
@@ -117,7 +126,11 @@ def _needs(experiment: Experiment, cache: Cache) -> Needs:
 
     evidence = {name: _cached(arm, experiment.seeds, cache) for name, arm in tuned.items() if arm}
     sized = not any(is_stand_in(each) for arm in experiment.compared for each in arm.benchmarks)
-    return Needs(experiment, rounds, certain, failed, finding, powers(experiment, evidence) if sized else [])
+    drawn = {
+        name: each for name, arm in (finding.evidence if finding else evidence).items() if (each := arm.drawn)
+    }
+    estimates = powers(experiment, evidence) if sized else []
+    return Needs(experiment, rounds, certain, failed, finding, estimates, untuned, drawn)
 
 
 def _check_models(experiment: Experiment) -> None:
@@ -130,52 +143,53 @@ def _check_models(experiment: Experiment) -> None:
 
 
 def _replayed(experiment: Experiment, cache: Cache) -> Finding | None:
-    """Conduct the trial if the cache holds all its work. A function arm may train, so none is called."""
+    """Conduct the trial if its verdict's work is cached. A function arm may train, so none is called."""
     if not all(arm.kind.sampled for arm in experiment.arms.values()):
         return None
     trial = Trial(experiment).conduct()
     try:
         wanted = next(trial)
         while True:
-            results = {work.key: result for work in wanted if (result := read(work, cache))}
-            if any(work.key not in results for work in wanted):
-                return None
-            wanted = trial.send(results)
+            wanted = trial.send({work.key: read(work, cache) or OutOfTime() for work in wanted})
+    except MissingWorkError:
+        return None
     except StopIteration as finished:
         finding: Finding = finished.value
         return finding
 
 
-def _tuned(arm: ArmPlan, cache: Cache) -> ArmPlan | None:
+def _tuned(arm: ArmPlan, claim: Claim, cache: Cache) -> ArmPlan | None:
     """Return the arm at its chosen rate, or None until the whole grid is cached."""
-    results = {}
-    for lr in arm.grid:
-        works = arm.tuning(lr)
-        results[lr] = [result for work in works if (result := read(work, cache))]
-        if len(results[lr]) < len(works):
-            return None
-    return arm.at_rate(Tuning.of(results).best) if results else arm
+    works = [work for lr in arm.grid for work in arm.tuning(lr)]
+    results = {work.key: result for work in works if (result := read(work, cache))}
+    if len(results) < len(works):
+        return None
+    return arm.at_rate(Tuning.of(arm, claim, results).best) if works else arm
 
 
-def _rounds(experiment: Experiment, tuned: dict[str, ArmPlan | None]) -> list[list[Need]]:
+def _rounds(experiment: Experiment, untuned: Collection[str]) -> list[list[Need]]:
     arms = experiment.arms.values()
     rounds = [
         [Need(arm.name, arm.probe()) for arm in experiment.compared if arm.method],
         [Need(arm.name, work, tuning=True) for arm in arms for lr in arm.grid for work in arm.tuning(lr)],
+        *stage_rounds(experiment, untuned),
     ]
-    plans = [tuned[arm.name] or arm.at_rate(arm.grid[0]) for arm in arms]
-    counts = [count for count, _ in experiment.stages]
-    for start, stop in zip([0, *counts], counts, strict=False):
-        rounds.append(
-            [
-                Need(arm.name, work, awaits_tuning=tuned[arm.name] is None)
-                for arm in plans
-                for work in arm.works(experiment.seeds[start:stop]).values()
-            ]
-        )
     if base := experiment.untrained:
         rounds[2].append(Need(base.name, base.work(experiment.seeds[0])))
     return rounds
+
+
+def stage_rounds(experiment: Experiment, untuned: Collection[str]) -> list[list[Need]]:
+    """Return what each stage of seeds adds. `untuned` names the arms whose rates are stand-ins."""
+    counts = [count for count, _ in experiment.stages]
+    return [
+        [
+            Need(arm.name, work, awaits_tuning=arm.name in untuned and work.run is not None)
+            for arm in (*experiment.arms.values(), *experiment.starts.values())
+            for work in arm.works(experiment.seeds[start:stop]).values()
+        ]
+        for start, stop in zip([0, *counts], counts, strict=False)
+    ]
 
 
 def _all_cached(needs: list[Need], cache: Cache) -> bool:

@@ -2,27 +2,31 @@
 
 import math
 from collections.abc import Mapping
-from statistics import NormalDist
 
 import numpy as np
 from attrs import frozen
 
 from claimsuite.checks.design import MIN_SEEDS
+from claimsuite.claim.metrics import ConsAt, Metric, PassAt
+from claimsuite.records.answers import Answers
 from claimsuite.study.evidence import ArmEvidence
 from claimsuite.study.experiment import Experiment
 from claimsuite.verdicts import Scores
 from claimsuite.verdicts.criterion import SimpleCriterion
 from claimsuite.verdicts.interval import IntervalRule, Terms, student
+from claimsuite.verdicts.scores import POINTS, Floats
 from claimsuite.verdicts.sides import terms, weights
 
-LIKELY = 0.8
 # Standard deviations in points, assumed until there are results.
 SEED_SD = 1.0
 """A trained arm's true accuracy varies by this much between seeds."""
 QUESTION_SD = 10.0
 """What training adds to a question's score varies by this much between questions."""
-SAMPLE_SD = 35.0
-"""One sample's score varies by this much on a question that is solved one time in seven."""
+CHANCES = (0.5, 0.5)
+"""A question's chance of being solved has this Beta distribution: most are seldom or nearly always solved."""
+WRONG_ANSWERS = 3
+"""A question's wrong samples are spread evenly over so many answers, which matters in a vote."""
+SIMULATED_QUESTIONS = 2000
 DIFFICULTY_SD = 35.0
 """A model's score varies by this much between questions. It cancels out of a comparison."""
 ASSUMED_LEVEL = 50.0
@@ -30,7 +34,7 @@ ASSUMED_LEVEL = 50.0
 
 ASSUMPTIONS = (
     f"standard deviations of {SEED_SD:g} point between seeds, {QUESTION_SD:g} between questions in what "
-    f"training adds, and {SAMPLE_SD:g} between samples of a question"
+    "training adds, and the metric's own noise on questions that are mostly easy or hard"
 )
 
 
@@ -43,6 +47,8 @@ class Power:
     """Where the noise was taken from, or why there is no figure."""
     detects: Mapping[int, float] | None = None
     """For each number of seeds, the true effect whose interval will exclude zero four times in five."""
+    half_width: float = math.inf
+    """The half-width that the interval should have with all the seeds."""
     refutes: float = math.inf
     """The smallest claim that all the seeds are as likely to rule out, if there is no true effect."""
     claimed: float | None = None
@@ -95,17 +101,13 @@ def _power(leaf: SimpleCriterion, experiment: Experiment, evidence: Mapping[str,
     return Power(
         name,
         basis,
-        detects={n: width + _margin(width, looks[n]) for n, width in widths.items()},
-        refutes=max(widths[seeds], _unseen(experiment, arm_weights, alpha)) + _margin(widths[seeds], alpha),
+        detects={n: width + IntervalRule(looks[n]).margin(width) for n, width in widths.items()},
+        half_width=widths[seeds],
+        refutes=max(widths[seeds], _unseen(experiment, arm_weights, alpha))
+        + IntervalRule(alpha).margin(widths[seeds]),
         claimed=(getattr(leaf, "by", None) or leaf.room(level)) if len(leaf.sides) == 2 else None,
         assumed=not measured,
     )
-
-
-def _margin(half_width: float, alpha: float) -> float:
-    """How far past a bound the truth must lie for the estimate to be likely to pass it too."""
-    quantile = NormalDist().inv_cdf
-    return half_width * quantile(LIKELY) / quantile(1 - alpha / 2)
 
 
 def _measured_width(weighted: Terms, seeds: int, alpha: float) -> float:
@@ -122,17 +124,34 @@ def _assumed_width(
     """The verdict's own interval, with assumed variances in place of estimates."""
     sizes = _sizes(experiment, arm_weights)
     questions = len(sizes) ** 2 / sum(1 / size for size in sizes)  # what a macro-average is worth
-    draws = experiment.scale.test.samples / experiment.claim.metric.samples
+    sampling = sampling_sd(experiment.claim.metric, experiment.scale.test.samples)
     seen = [float(scores.run_means.var(ddof=1)) for scores in known.values() if scores.trained]
     between_seeds, between_questions = 0.0, (sum(arm_weights.values()) * DIFFICULTY_SD) ** 2
     for name, weight in arm_weights.items():
-        variance = SAMPLE_SD**2 / draws / questions
+        variance = sampling**2 / questions
         if experiment.arms[name].kind.trained:
             variance = float(np.mean(seen)) if seen else variance + SEED_SD**2
             between_questions += (weight * QUESTION_SD) ** 2
         between_seeds += weight**2 * variance
     t_seeds, t_questions = student(seeds - 1, alpha), student(max(round(questions) - 1, 1), alpha)
     return math.sqrt(t_seeds**2 * between_seeds / seeds + t_questions**2 * between_questions / questions)
+
+
+def sampling_sd(metric: Metric, samples: int) -> float:
+    """Return the points by which a question's score varies when it is sampled again, by simulation.
+
+    Noise does not simply grow with k: pass@32 is sure on all but the hardest questions.
+    """
+    rng, shape = np.random.default_rng(0), (SIMULATED_QUESTIONS, samples)
+    chance_Q1 = rng.beta(*CHANCES, (SIMULATED_QUESTIONS, 1))
+    scoring = metric if isinstance(metric, PassAt | ConsAt) else PassAt(1)  # A user's own needs the text.
+
+    def score() -> Floats:
+        correct_QN, no_QN = rng.random(shape) < chance_Q1, np.zeros(shape, bool)
+        vote_QN = np.where(correct_QN, 0, 1 + rng.integers(WRONG_ANSWERS, size=shape))
+        return scoring.score(Answers(correct_QN, no_QN, ~no_QN, no_QN, np.ones(shape, int), vote_QN))
+
+    return POINTS * float(np.std(score() - score())) / math.sqrt(2)
 
 
 def _sizes(experiment: Experiment, arm_weights: Mapping[str, float]) -> list[int]:

@@ -17,6 +17,7 @@ from claimsuite.cache import Cache, fingerprint
 from claimsuite.model.files import TFIDF
 from claimsuite.model.samples import SampleSpec, draw
 from claimsuite.model.spec import ModelSpec
+from claimsuite.study.evidence import Drawn
 from claimsuite.study.plan.needs import is_stand_in
 from claimsuite.study.problems import first
 from claimsuite.study.schedule import Study
@@ -48,6 +49,7 @@ class RunTiming:
     step: float
     curve_point: float
     weights: int
+    drawn: Drawn | None = None
 
     def seconds(self, spec: RunSpec, steps_done: int = 0) -> float:
         training = spec.training
@@ -71,6 +73,7 @@ class SampleTiming:
 @define
 class Timings:
     measured: dict[Hashable, Any] = field(factory=dict)
+    tried: set[Hashable] = field(factory=set)
     skipped: dict[str, None] = field(factory=dict)
     """Why some work was not timed."""
     failures: dict[str, None] = field(factory=dict)
@@ -106,8 +109,8 @@ def _sample_shape(work: Work) -> Hashable:
     return size, sets, grade.samples.inputs["sampling"], grade.inputs["grader"], grade.votes
 
 
-def measure(works: Sequence[Work], study: Study) -> Timings:
-    timings = Timings()
+def measure(works: Sequence[Work], study: Study, timings: Timings) -> None:
+    """Add to `timings` the kinds of work that it has not tried yet."""
     trials: dict[Hashable, tuple[Callable[[Work], Any], Work]] = {}
     for work in works:
         if obstacle := _obstacle(work, study):
@@ -118,8 +121,10 @@ def measure(works: Sequence[Work], study: Study) -> Timings:
             trials[_run_shape(work)] = (_time_run, work)
     jobs = {
         shape: evolve(study.job(f"plan-{index}", [work], study.cache), function=trial, args=(work,), cost=1.0)
-        for index, (shape, (trial, work)) in enumerate(trials.items())
+        for index, (shape, (trial, work)) in enumerate(trials.items(), len(timings.tried))
+        if shape not in timings.tried
     }
+    timings.tried |= jobs.keys()
     outcomes = study.pool.run(jobs.values(), study.on_progress)
     for shape, job in jobs.items():
         outcome = outcomes[job.id]
@@ -131,7 +136,6 @@ def measure(works: Sequence[Work], study: Study) -> Timings:
             timings.skipped[outcome] = None
         else:
             timings.measured[shape] = outcome
-    return timings
 
 
 def _is_kept(spec: RunSpec, cache: Cache) -> bool:
@@ -202,7 +206,9 @@ def _time_run(work: Work) -> RunTiming | str:
     step = float(np.median(later)) if later else first_step
     startup = loaded + cold + max(first_step - step, 0)
     weights = sum(4 * weight.numel() for weight in run.weights().values())
-    return RunTiming(startup, setup, preparation, step, curve_point, weights)
+    prepared, *in_steps = (each.counts.get("rollouts", 0) for each in run.log.steps)
+    drawn = Drawn(prepared * len(work.run.problems) / len(spec.problems), float(np.mean(in_steps)))
+    return RunTiming(startup, setup, preparation, step, curve_point, weights, drawn)
 
 
 def _start(spec: RunSpec, scratch: Path) -> Any:

@@ -6,7 +6,7 @@ import pytest
 from attrs import evolve, frozen
 
 from algorithms import GRPO, RLOO, XRPO
-from claimsuite import Arm, Checkpoints, Dataset, Untrained
+from claimsuite import Arm, Checkpoints, Dataset, PassAt, Untrained
 from claimsuite.claim import discovery
 from claimsuite.records.log import RunLog
 from claimsuite.study.plan import budget, timing
@@ -50,6 +50,17 @@ def test_the_plan_counts_the_runs_and_rollouts_that_the_study_then_makes(plan, d
     assert f"All cached: {finding.verdict.verdict}" in text
     assert "(from cached results)" in text
     assert "Nothing is left to train or sample" in text
+
+
+def test_the_plan_gives_the_cost_of_rivals_with_a_methods_extra_rollouts_foreseen(plan, declare):
+    claim = declare({"xrpo": XRPO(), "grpo": GRPO()}, metric=PassAt(2))
+    text = plan(claim)
+    # XRPO's corpus is two rollouts for each of 96 problems, which is four more steps of 48.
+    assert (
+        "rate of 3e-05; at a shared learning rate of 0.0001; with equal rollouts (6 steps for grpo)" in text
+    )
+    assert totals(text, "Rivals add")[0] == 3 * 3
+    assert "Rivals add" not in plan(claim, skip_rivals=True)
 
 
 def test_each_run_that_is_not_cached_says_why(plan, declare, study, brief, cache):
@@ -98,7 +109,8 @@ def test_time_adds_up_over_rounds_and_divides_among_workers(declare, study, cach
             timings.measured[timing._run_shape(work)] = timing.RunTiming(7, 1, 2, 3, 0.5, weights=10**9)
     monkeypatch.setattr(type(session.pool), "workers_for", lambda pool, jobs: 2)
     first, most = (
-        budget.forecast([needs], budget.CacheSnapshot(cache), timings, session, most=m) for m in (False, True)
+        budget.forecast([needs.rounds[:stop]], budget.CacheSnapshot(cache), timings, session)
+        for stop in (needs.certain, None)
     )
     assert (first.seconds, most.seconds) == (7 + 30, 7 + 30 + 20)
     assert most.disk == pytest.approx(8e9, rel=1e-3)

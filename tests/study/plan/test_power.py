@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+from scipy.stats import beta
 
 from algorithms import GRPO, RLOO
-from claimsuite import TINY, Beats, Length
+from claimsuite import TINY, Beats, Length, PassAt
 from claimsuite.report import plan as text
 from claimsuite.study.experiment import resolve
 from claimsuite.study.options import Options
@@ -32,7 +33,7 @@ def simulated(rng, questions, gain):
     noise = (
         rng.normal(0, power.SEED_SD, (SEEDS, 1))
         + rng.normal(0, power.QUESTION_SD, questions)
-        + rng.normal(0, power.SAMPLE_SD / SAMPLES**0.5, (SEEDS, questions))
+        + rng.normal(0, 35 / SAMPLES**0.5, (SEEDS, questions))
     )
     return Scores(gain + noise, range(SEEDS), ["one"] * questions, accuracy=False)
 
@@ -65,3 +66,18 @@ def test_no_noise_is_assumed_for_a_metric_that_is_not_an_accuracy(experiment):
     (stated,) = power.powers(experiment(20, metric=Length(), criterion=Beats("a", "b", by=5)), {})
     assert stated.detects is None
     assert "not known until 3 seeds are cached" in stated.basis
+
+
+@pytest.mark.parametrize("k", [1, 32])
+def test_the_simulated_noise_of_pass_at_k_is_its_exact_value(k):
+    """With q = 1 - (1 - p)^k the variance is E[q (1 - q)], and the moments of a Beta are known."""
+    exact = beta(0.5, 0.5).moment(k) - beta(0.5, 0.5).moment(2 * k)
+    assert power.sampling_sd(PassAt(k), samples=k) == pytest.approx(100 * exact**0.5, rel=0.1)
+
+
+def test_the_plan_for_pass_at_32_is_near_what_the_run_gives(judge, declare, brief, cache):
+    scale = brief.with_training(steps=10, lr=1e-4).with_evaluation(questions=25)
+    claim = declare(ARMS, scale, seeds=range(SEEDS), metric=PassAt(32))
+    (stated,) = power.powers(resolve(claim, Options(device="cpu"), ProblemLoader(cache)), {})
+    low, high = judge(claim).verdict.interval
+    assert 0.5 < stated.half_width / ((high - low) / 2) < 2

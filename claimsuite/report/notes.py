@@ -1,0 +1,103 @@
+"""What a reader must know beside a verdict."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from claimsuite.claim.builtin import STANDARD_NAMES, has_tuned_rate
+from claimsuite.study.evidence import ArmEvidence
+from claimsuite.study.trial import Finding
+from claimsuite.study.tuning import unequal_effort
+
+EXTRA = "extra_rollouts/"
+
+
+class Note(NamedTuple):
+    text: str
+    gist: str = ""
+    """A few words for the table of verdicts, if the note is grave enough to stand there."""
+
+
+def notes_on(finding: Finding) -> list[Note]:
+    samplers = {log.sampler for arm in finding.evidence.values() for log in arm.logs}
+    return [
+        *_on_the_scale(finding),
+        *_on_the_grader(finding),
+        *_on_rollouts(finding),
+        *_on_tuning(finding),
+        *_on_rates(finding),
+        *(Note(f"Sampler: {sampler}.") for sampler in sorted(samplers) if "general" in sampler),
+    ]
+
+
+def _on_the_scale(finding: Finding) -> Iterator[Note]:
+    experiment, own = finding.experiment, finding.experiment.claim.scales
+    if own and experiment.scale_name not in own and own.keys().isdisjoint(STANDARD_NAMES):
+        yield Note(
+            f"This is the built-in scale {experiment.scale_name}, so the claim's own model and data are not "
+            f"being used. For those, give --claim-scale {next(iter(own))}.",
+            "its own model and data are not being used",
+        )
+    defaulted = experiment.options.scale is None and experiment.scale_name == "toy" and "toy" not in own
+    if defaulted and any(reason.check == "no-gradient" for reason in finding.verdict.reasons):
+        yield Note(
+            "The toy ends with `Answer:` and no box. A reward for boxed maths needs --claim-scale tiny.",
+            "a reward for boxed maths needs --claim-scale tiny",
+        )
+
+
+def _on_the_grader(finding: Finding) -> Iterator[Note]:
+    other = finding.regraded
+    if other and other.verdict != finding.verdict.verdict:
+        grader = next(arm.plan.other_grader for arm in finding.evidence.values() if arm.answers)
+        yield Note(
+            f"The verdict depends on the grader: with the {grader} one it is {other.verdict}. "
+            f"{other.statement}",
+            f"{other.verdict} with the {grader} grader",
+        )
+
+
+def _on_rollouts(finding: Finding) -> Iterator[Note]:
+    for name, arm in finding.evidence.items():
+        if extra := [f"{count:,.0f} for {purpose}" for purpose, count in _beyond_budget(arm).items()]:
+            yield Note(f"Each run of {name} sampled rollouts outside the budget: {', '.join(extra)}.")
+
+
+def _beyond_budget(arm: ArmEvidence) -> dict[str, float]:
+    """Return a run's extra rollouts by purpose. A method cannot hide any by leaving out `extra=`."""
+    extra = {key.removeprefix(EXTRA): count for key, count in arm.counters.items() if key.startswith(EXTRA)}
+    unnamed = arm.counters.get("rollouts", 0) - arm.plan.scale.train.rollouts - sum(extra.values())
+    return extra | ({"no stated purpose": unnamed} if unnamed >= 1 else {})
+
+
+def _on_tuning(finding: Finding) -> Iterator[Note]:
+    for name, tuning in finding.tunings.items():
+        chosen = f"The learning rate of {name} was tuned to {tuning.best:g}, on {tuning.metric.describe()}."
+        if tuning.at_edge:
+            edge = "That is the edge of its grid: a better rate may lie beyond."
+            yield Note(f"{chosen} {edge}", f"rate at the edge of its grid for {name}")
+        else:
+            yield Note(chosen)
+    for a, b in finding.experiment.trained_pairs if finding.tunings else ():
+        if unequal_effort(a, b):
+            yield Note(
+                f"Tuning tried {len(a.grid)} rates for {a.name} and {len(b.grid)} for {b.name}, which "
+                "favours the arm with more. Give them grids of one length.",
+                "grids of unequal length",
+            )
+
+
+def _on_rates(finding: Finding) -> Iterator[Note]:
+    plans = [plan for name in finding.scores if (plan := finding.evidence[name].plan).method]
+    if len({plan.rate for plan in plans}) > 1:
+        listed = ", ".join(f"{plan.rate:g} for {plan.name}" for plan in plans)
+        yield Note(f"The learning rates differ ({listed}), which alone can move the metric.")
+    untuned = [
+        plan for plan in plans if plan.method and not (plan.grid or has_tuned_rate(plan.scale, plan.method))
+    ]
+    if untuned:
+        listed = ", ".join(f"{plan.name} ({plan.rate:g})" for plan in untuned)
+        yield Note(
+            f"The learning rate was never tuned at this scale for {listed}. "
+            "To tune it, give the arm a grid: Arm(..., lr=[...]).",
+            f"rate never tuned for {', '.join(plan.name for plan in untuned)}",
+        )

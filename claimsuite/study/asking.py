@@ -1,0 +1,65 @@
+"""How a trial asks for work: it yields a list, and is sent what became of each item."""
+
+from collections.abc import Generator, Iterable, Mapping, Sequence
+from typing import TypeVar
+
+from attrs import frozen
+
+from claimsuite.study.job import Result
+from claimsuite.study.work import Work
+
+_T = TypeVar("_T")
+
+
+@frozen
+class Crashed:
+    """Work or a claim with no result, because something went wrong."""
+
+    message: str
+
+
+@frozen
+class OutOfTime:
+    """Work or a claim with no result yet. Its runs have checkpoints, from which the next session goes on."""
+
+    message: str = "The time budget ran out. Run again to go on."
+
+
+Outcomes = Mapping[str, Result | Crashed | OutOfTime]
+"""What became of the work, by `Work.key`."""
+Asking = Generator[list[Work], Outcomes, _T]
+
+
+class MissingWorkError(Exception):
+    """Work that was asked for has no result."""
+
+    def __init__(self, ending: Crashed | OutOfTime) -> None:
+        super().__init__(ending.message)
+        self.ending = ending
+
+
+def ask(works: Iterable[Work]) -> Asking[dict[str, Result]]:
+    """Ask for work, and return its results by key."""
+    wanted = list(works)
+    sent = yield wanted
+    outcomes = {work.key: sent[work.key] for work in wanted}
+    if missing := [outcome for outcome in outcomes.values() if not isinstance(outcome, Result)]:
+        raise MissingWorkError(next((each for each in missing if isinstance(each, Crashed)), missing[0]))
+    return {key: outcome for key, outcome in outcomes.items() if isinstance(outcome, Result)}
+
+
+def together(parts: Sequence[Asking[_T]]) -> Asking[list[_T]]:
+    """Advance several parts in step, so that their work shares a round."""
+    returned: dict[int, _T] = {}
+    outcomes: Outcomes | None = None
+    while True:
+        wanted = []
+        for index, part in enumerate(parts):
+            if index not in returned:
+                try:
+                    wanted += next(part) if outcomes is None else part.send(outcomes)
+                except StopIteration as finished:
+                    returned[index] = finished.value
+        if len(returned) == len(parts):
+            return [returned[index] for index in range(len(parts))]
+        outcomes = yield wanted

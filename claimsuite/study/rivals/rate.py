@@ -1,0 +1,26 @@
+"""The arms may differ by their learning rates, and not by their methods."""
+
+from collections.abc import Mapping
+
+from claimsuite.study.evidence import Drawn
+from claimsuite.study.experiment import Experiment
+from claimsuite.study.rivals.plans import RivalPlan, retest
+from claimsuite.study.tuning import is_tuned_for, unequal_effort
+
+
+def rate(experiment: Experiment, _drawn: Mapping[str, Drawn]) -> RivalPlan | None:
+    claim = experiment.claim
+    suspects = {
+        arm.name: arm
+        for a, b in experiment.trained_pairs
+        if a.rate != b.rate
+        if not (is_tuned_for(a, claim) and is_tuned_for(b, claim)) or unequal_effort(a, b)
+        for arm in (a, b)
+    }
+    retests = {
+        f"at a shared learning rate of {lr:g}": retest(
+            experiment, [arm.at_rate(lr) for arm in suspects.values()]
+        )
+        for lr in sorted({arm.rate for arm in suspects.values()})
+    }
+    return RivalPlan("rate", "at a shared learning rate", retests) if retests else None

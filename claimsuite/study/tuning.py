@@ -1,0 +1,65 @@
+"""Chooses an arm's learning rate from its grid, by the claim's own metric and decoding."""
+
+import math
+from collections.abc import Mapping
+
+from attrs import frozen
+
+from claimsuite.claim.builtin import has_tuned_rate
+from claimsuite.claim.claim import Claim
+from claimsuite.claim.metrics import ConsAt, Metric, PassAt
+from claimsuite.study.evidence import ArmEvidence
+from claimsuite.study.experiment import TUNING_SEEDS, ArmPlan
+from claimsuite.study.job import Result
+
+
+@frozen
+class Tuning:
+    """The choice of a learning rate."""
+
+    metric: Metric
+    direction: int
+    scores: Mapping[float, float]
+    """Each rate's mean over the tuning seeds. It is NaN if a run diverged or the metric is undefined."""
+
+    @classmethod
+    def of(cls, arm: ArmPlan, claim: Claim, results: Mapping[str, Result]) -> "Tuning":
+        metric, direction = _objective(arm, claim)
+
+        def score(lr: float) -> float:
+            runs = {seed: results[work.key] for seed, work in zip(TUNING_SEEDS, arm.tuning(lr), strict=True)}
+            evidence = ArmEvidence(arm.on_validation(lr), runs)
+            return math.nan if evidence.diverged else evidence.scores(metric, TUNING_SEEDS).mean
+
+        return cls(metric, direction, {lr: score(lr) for lr in arm.grid})
+
+    @property
+    def best(self) -> float:
+        """The best rate. A tie goes to the lower, as does a grid on which no rate has a score."""
+        scored = {lr: self.direction * score for lr, score in self.scores.items() if not math.isnan(score)}
+        return max(scored, key=scored.__getitem__, default=min(self.scores))
+
+    @property
+    def at_edge(self) -> bool:
+        return self.best in (min(self.scores), max(self.scores))
+
+
+def is_tuned_for(arm: ArmPlan, claim: Claim) -> bool:
+    """Say whether the arm's rate was chosen for what the claim measures. None is chosen for speed."""
+    if arm.method is None or claim.criterion.needs_curves:
+        return False
+    if arm.grid:
+        return _objective(arm, claim)[0] == claim.metric
+    return isinstance(claim.metric, PassAt) and claim.metric.k == 1 and has_tuned_rate(arm.scale, arm.method)
+
+
+def unequal_effort(a: ArmPlan, b: ArmPlan) -> bool:
+    return bool(a.grid and b.grid) and len(a.grid) != len(b.grid)
+
+
+def _objective(arm: ArmPlan, claim: Claim) -> tuple[Metric, int]:
+    """Return the metric to tune on, and 1 if a higher score is better or -1 if a lower is."""
+    if isinstance(claim.metric, PassAt | ConsAt):  # A claim that these fall must not pick the worst model.
+        return claim.metric, 1
+    directions = {leaf.direction for leaf in claim.criterion.leaves if arm.name in leaf.arms} - {0}
+    return (claim.metric, directions.pop()) if len(directions) == 1 else (PassAt(1), 1)

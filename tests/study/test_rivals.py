@@ -1,0 +1,253 @@
+"""Each rival meets a false gain and a true one, in real runs."""
+
+import shutil
+
+import numpy as np
+import pytest
+from attrs import evolve, frozen
+from safetensors.numpy import load_file, save_file
+
+import graders
+from algorithms import GRPO, XRPO, Request
+from claimsuite import (
+    TINY,
+    TOY,
+    AllOf,
+    Arm,
+    Beats,
+    Checkpoints,
+    ConsAt,
+    Faster,
+    Length,
+    Logged,
+    PassAt,
+    RandomReward,
+    Untrained,
+    Verdict,
+)
+from claimsuite.cache import Cache
+from claimsuite.data import load
+from claimsuite.report import terminal
+from claimsuite.report.document import ClaimReport, from_json, to_json
+from claimsuite.report.findings import claim_report
+from claimsuite.study.evidence import Drawn
+from claimsuite.study.experiment import resolve
+from claimsuite.study.options import Options
+from claimsuite.study.problems import ProblemLoader
+from claimsuite.study.rivals import rivals_of
+from claimsuite.tiny import MODEL_FOLDER
+
+SHORT = TOY.with_training(steps=24, curve_points=1, curve_questions=2).with_evaluation(
+    questions=200, samples=2
+)
+PLAIN = GRPO(beta=0)
+CONTROL = Arm(PLAIN, reward=RandomReward())
+
+
+@pytest.fixture
+def reproduced(judge, declare):
+    def reproduced(arms, scale=SHORT, points=8, **options):
+        claim = declare(arms, scale, seeds=range(5), criterion=Beats(*arms, points=points))
+        finding = judge(claim, **options)
+        assert finding.verdict.verdict == "reproduced", finding.verdict
+        return finding
+
+    return reproduced
+
+
+def outcomes(finding):
+    return {rival.name: rival.holds for rival in finding.verdict.rivals}
+
+
+def headline(finding):
+    return terminal.headline(claim_report(finding, "id", "address"))
+
+
+@pytest.fixture
+def sharpened(tmp_path):
+    """Copies of the base model with larger logits, which is all that a lower temperature does."""
+    for seed in range(5):
+        file = shutil.copytree(MODEL_FOLDER, tmp_path / str(seed)) / "model.safetensors"
+        weights = load_file(file)
+        weights["model.norm.weight"] *= 3 + seed / 10
+        save_file(weights, file, metadata={"format": "pt"})
+    return Checkpoints(tmp_path / "{seed}")
+
+
+SUMS = TINY.with_evaluation(data="tiny-sums", questions=200, samples=2)
+
+
+def test_a_model_that_was_only_sharpened_fails_under_greedy_decoding(reproduced, sharpened):
+    finding = reproduced({"sharp": sharpened, "base": Untrained()}, SUMS)
+    assert outcomes(finding) == {"decoding": False, "grader": True}
+    assert headline(finding) == "REPRODUCED at tiny scale, but not under greedy decoding (+0.0 points)"
+
+
+def test_what_was_learnt_survives_greedy_decoding_and_is_cached(reproduced, judge):
+    finding = reproduced({"grpo": PLAIN, "base": Untrained()})
+    assert headline(finding) == "REPRODUCED at tiny scale, and also under greedy decoding"
+    samples = Cache().stored("samples")
+    assert reproduced({"grpo": PLAIN, "base": Untrained()}).verdict == finding.verdict
+    assert (judge.trained, Cache().stored("samples")) == (0, samples)
+
+
+def test_a_lead_over_an_untuned_baseline_fails_at_a_shared_rate(reproduced):
+    finding = reproduced({"new": GRPO(beta=0, clip_high=0.21), "old": Arm(PLAIN, lr=1e-7)})
+    assert outcomes(finding) == {"decoding": True, "rate": False}
+    retests = finding.verdict.rivals[1].retests
+    assert [retest.change.split()[-1] for retest in retests] == ["1e-07", "0.0004"]
+    assert retests[0].holds is False  # Neither arm learns at this rate, which must not stop a rival.
+    assert retests[0].verdict.level == pytest.approx(0.975)
+    assert "but not at a shared learning rate (" in headline(finding)
+
+
+def test_true_rewards_beat_random_ones_at_either_rate(reproduced):
+    finding = reproduced({"true": PLAIN, "random": Arm(PLAIN, reward=RandomReward(), lr=3e-4)})
+    assert outcomes(finding) == {"decoding": True, "rate": True}
+
+
+@frozen(kw_only=True)
+class Resamples(GRPO):
+    """Draws further groups outside its budget, and trains on them if it `keeps` them."""
+
+    times: int
+    keeps: bool
+
+    def collect(self, trainer):
+        more = trainer.more_problems(self.times * len(trainer.problems))
+        extra = trainer.sample([Request(problem, trainer.group_size) for problem in more], extra="more")
+        return super().collect(trainer) + extra * self.keeps
+
+
+def test_a_lead_bought_with_extra_rollouts_fails_once_the_baseline_has_as_many(reproduced):
+    scale = SHORT.with_training(steps=12, lr=4e-4)
+    finding = reproduced({"more": Resamples(beta=0, times=3, keeps=True), "grpo": PLAIN}, scale, points=6)
+    assert outcomes(finding)["budget"] is False
+    assert finding.verdict.rivals[-1].retests[0].change == "with equal rollouts (48 steps for grpo)"
+    (check,) = (check for check in finding.checks if check.name == "unmatched-budget")
+    assert check.passed is None
+    assert "6,144 for more, 1,536 for grpo" in check.value
+
+
+def test_a_true_gain_survives_equal_rollouts(reproduced):
+    finding = reproduced({"more": Resamples(beta=0, times=1, keeps=False), "random": CONTROL})
+    assert outcomes(finding) == {"decoding": True, "budget": True}
+
+
+def test_a_gain_that_one_grader_alone_sees_fails_with_the_other(reproduced, jsonl):
+    sums = load("tiny-sums").take(range(200))
+    # The strict grader takes no roots, so it rejects every answer to these golds.
+    file = jsonl(
+        {"question": q, "answer": rf"{a}\sqrt{{1}}"} for q, a in zip(sums.questions, sums.golds, strict=True)
+    )
+    called = []
+
+    def guesser(seed):
+        called.append(seed)
+        return np.random.default_rng(seed).random(200) < 0.1
+
+    finding = reproduced({"base": Untrained(), "guesser": guesser}, SUMS.with_evaluation(data=file))
+    assert outcomes(finding) == {"decoding": True, "grader": False}
+    assert "but not with the strict grader (-" in headline(finding)
+    assert called == list(range(5))
+
+
+def test_skipped_rivals_cost_nothing_and_are_named(reproduced, sharpened):
+    finding = reproduced({"sharp": sharpened, "base": Untrained()}, SUMS, skip_rivals=True)
+    assert outcomes(finding) == {"decoding": None, "grader": None}
+    assert headline(finding) == "REPRODUCED at tiny scale, but rivals not tested: decoding, grader"
+
+
+class FailsAtOneRate(GRPO):
+    def prepare(self, trainer):
+        if trainer._spec.training.lr < 1e-6:
+            raise RuntimeError("out of memory")
+
+
+def test_a_rival_that_crashes_is_untested_and_leaves_the_verdict_and_the_others(reproduced):
+    finding = reproduced(
+        {"new": FailsAtOneRate(beta=0), "old": Arm(CONTROL.subject, reward=RandomReward(), lr=1e-7)}
+    )
+    assert outcomes(finding) == {"decoding": True, "rate": None}
+    report = claim_report(finding, "id", "address")
+    table = terminal.verdict_table([report], [], {}, 200)
+    assert "rivals not tested: rate" in table
+    assert "out of memory" in table
+    assert from_json(to_json(report), ClaimReport).verdict == finding.verdict
+    assert Verdict.from_json(finding.verdict.to_json()) == finding.verdict
+
+
+def test_a_claim_that_is_not_reproduced_meets_no_rival(judge, declare):
+    finding = judge(declare({"base": Untrained(), "grpo": PLAIN}, SHORT, seeds=range(5)))
+    assert (finding.verdict.verdict, finding.verdict.rivals) == ("not reproduced", ())
+
+
+@pytest.fixture
+def applying(declare):
+    """The retests of the rivals that apply to a claim, found without running it."""
+
+    def applying(arms, scale=TINY, drawn=(), **fields):
+        experiment = resolve(declare(arms, scale, **fields), Options(device="cpu"), ProblemLoader(Cache()))
+        tuned = {name: arm.at_rate(arm.grid[-1]) for name, arm in experiment.arms.items() if arm.grid}
+        experiment = evolve(experiment, arms={**experiment.arms, **tuned})
+        plans = rivals_of(experiment, dict.fromkeys(arms, Drawn(0, 128)) | dict(drawn))
+        return {plan.name: list(plan.retests.values()) for plan in plans}
+
+    return applying
+
+
+TWO = {"a": XRPO(), "b": GRPO()}
+LENGTHS = Beats("a", "b", by=1)
+
+
+@pytest.mark.parametrize(
+    ("arms", "fields", "names"),
+    [
+        (TWO, {}, "decoding grader"),
+        (TWO, {"scale": TINY.with_evaluation(temperature=0)}, "grader"),
+        (TWO, {"scale": TOY}, "decoding"),
+        (TWO, {"scale": TINY.with_evaluation(grader=graders.grade)}, "decoding"),
+        (TWO, {"metric": PassAt(4)}, "rate grader"),
+        (TWO, {"metric": Length(), "criterion": LENGTHS}, "rate"),
+        (TWO, {"metric": Logged("entropy"), "criterion": LENGTHS}, "rate"),
+        (TWO, {"criterion": Faster("a", "b", times=2)}, "rate"),
+        ({"a": Arm(XRPO(), lr=[1e-5, 2e-5]), "b": GRPO()}, {"metric": ConsAt(4)}, "rate grader"),
+        (
+            {"a": Arm(XRPO(), lr=[1e-5, 2e-5]), "b": Arm(GRPO(), lr=[1e-5, 3e-5])},
+            {"metric": ConsAt(4)},
+            "grader",
+        ),
+        (
+            {"a": Arm(XRPO(), lr=[1e-6, 1e-5, 2e-5]), "b": Arm(GRPO(), lr=[1e-5, 3e-5])},
+            {},
+            "decoding rate grader",
+        ),
+        (TWO, {"drawn": {"a": Drawn(512, 128)}}, "decoding grader"),
+        (TWO, {"drawn": {"a": Drawn(513, 128)}}, "decoding budget grader"),
+        (TWO, {"drawn": {"b": Drawn(4000, 128)}}, "decoding grader"),
+        (
+            TWO,
+            {"drawn": {"a": Drawn(4000, 128)}, "criterion": Faster("a", "b", times=2, unit="rollouts")},
+            "rate",
+        ),
+        (
+            TWO | {"base": Untrained()},
+            {
+                "metric": PassAt(4),
+                "criterion": AllOf(Beats("a", "base", points=1), Beats("b", "base", points=1)),
+            },
+            "grader",
+        ),
+    ],
+)
+def test_a_rival_applies_where_it_could_explain_the_result(applying, arms, fields, names):
+    assert " ".join(applying(arms, **fields)) == names
+
+
+def test_the_baseline_gets_as_many_rollouts_with_its_own_extras_counted(applying):
+    drawn = {"a": Drawn(4000, 128), "b": Drawn(1000, 128)}
+    (retest,) = applying(TWO, drawn=drawn)["budget"]
+    assert retest.arms["b"].scale.train.steps == 64  # (9,120 - 1,000) / 128, rounded up
+    assert retest.arms["a"].scale.train == TINY.train
+    (race,) = applying(TWO, drawn=drawn, criterion=Faster("a", "b", times=2))["budget"]
+    assert (race.arms["b"].scale.train.steps, race.arms["b"].scale.train.prompts) == (40, 26)
