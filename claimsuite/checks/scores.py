@@ -54,12 +54,13 @@ class Movement:
     """How far the trained arms of one comparison lie from their untrained models, in points."""
 
     by_arm: Mapping[str, float]
-    room: float
+    gap: float
     rests_on_a_tie: bool
+    """Whether arms that score alike would have given the same outcome."""
 
     @property
     def least(self) -> float:
-        return min(self.room, LEARNT)
+        return min(self.gap, LEARNT)
 
     @property
     def is_idle(self) -> bool:

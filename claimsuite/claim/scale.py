@@ -140,7 +140,7 @@ def _as_datasets(data: Any) -> tuple[Dataset, ...]:
 
 @frozen
 class Evaluation:
-    """How every arm is tested. Changing it trains nothing, unless `clean` then removes other problems."""
+    """How every arm is tested. Changing it trains nothing, unless it moves `clean` or a grid's choice."""
 
     data: tuple[Dataset, ...] = field(converter=_as_datasets)
     samples: int = field(default=8, kw_only=True, validator=valid.count)

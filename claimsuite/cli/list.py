@@ -62,9 +62,16 @@ def _claim_files(path: Path) -> list[Path]:
 
 def _on_record(file: Path, name: str) -> str:
     record, claim_id = Record(discovery.home(file) / FILE), discovery.claim_id(file, name)
-    failed = record.failed_rivals(claim_id)
+    rivals = record.rivals(claim_id)
+
+    def doubts(scale: str) -> str:
+        named = [
+            f"{'open' if holds is None else 'fails'}: {rival}"
+            for rival, holds in rivals[scale].items()
+            if not holds
+        ]
+        return f" ({', '.join(named)})" if named else ""
+
     return "; ".join(
-        f"{verdict} at {scale}"
-        + (f" (fails its rivals: {', '.join(failed[scale])})" if failed[scale] else "")
-        for scale, verdict in record.by_scale(claim_id).items()
+        f"{verdict} at {scale}{doubts(scale)}" for scale, verdict in record.by_scale(claim_id).items()
     )

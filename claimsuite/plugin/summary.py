@@ -27,10 +27,13 @@ class Summary:
     def __init__(self, config: pytest.Config, runner: Runner) -> None:
         self._config, self._runner = config, runner
         self._messages: list[Message] = []
+        self._unrecorded = False
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if hasattr(report, "claimsuite") and not hasattr(self._config, "workerinput"):
-            self._messages.append(from_json(json.loads(report.claimsuite), Message))
+            message = from_json(json.loads(report.claimsuite), Message)
+            self._messages.append(message)
+            self._unrecorded |= bool(report.failed and message.claim and not message.remark)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> Generator[None, Any, Any]:
@@ -101,7 +104,11 @@ class Summary:
             reporter.write_line("\n\n".join(details))
         else:
             assumes = any(claim.verdict.assumption for claim in report.claims)
-            notes = [*notes, f"{ASSUMING} " * assumes + "For details, add -v."]
+            hint = (
+                "For details, add -v."
+                + " --claim-record makes a refutation an expected failure." * self._unrecorded
+            )
+            notes = [*notes, *[ASSUMING] * assumes, hint]
         if drift := self._runner.drift:
             notes = [f"Drift: {drift.message}", *notes]
         counts = f"Runs: {report.runs.trained} trained, {report.runs.cached} cached"

@@ -29,21 +29,25 @@ class Record:
     def by_scale(self, claim_id: str) -> dict[str, str]:
         return {scale: entry["verdict"] for scale, entry in self._entries(claim_id).items()}
 
-    def failed_rivals(self, claim_id: str) -> dict[str, list[str]]:
-        """Return, by scale, the rivals that the claim did not survive."""
-        return {
-            scale: [name for name, holds in entry.get("rivals", {}).items() if holds is False]
-            for scale, entry in self._entries(claim_id).items()
-        }
+    def rivals(self, claim_id: str) -> dict[str, dict[str, bool | None]]:
+        """Return, by scale, whether the claim held against each rival."""
+        return {scale: entry.get("rivals", {}) for scale, entry in self._entries(claim_id).items()}
 
     def put(self, claims: Iterable[tuple[str, str, Mapping[str, Any]]]) -> None:
         """Store each claim's scale, id and figures. Other claims and scales stay as they are."""
         stored = self._read()
         for scale, claim_id, figures in claims:
-            entry = {name: figures[name] for name in _KEPT}
-            if rivals := {rival["name"]: rival["holds"] for rival in figures["rivals"]}:
-                entry["rivals"] = rivals
-            stored["verdicts"].setdefault(scale, {})[claim_id] = entry
+            entries = stored["verdicts"].setdefault(scale, {})
+            earlier = entries.get(claim_id, {}).get(
+                "rivals", {}
+            )  # Skipping a rival must not erase its result.
+            rivals = {
+                rival["name"]: rival["holds"] if rival["tested"] else earlier.get(rival["name"])
+                for rival in figures["rivals"]
+            }
+            entries[claim_id] = {name: figures[name] for name in _KEPT} | (
+                {"rivals": rivals} if rivals else {}
+            )
         write_whole(self.path, json.dumps(stored, indent=1, sort_keys=True) + "\n")
 
     def _entries(self, claim_id: str) -> dict[str, Any]:

@@ -18,6 +18,7 @@ class Note(NamedTuple):
 
 
 def notes_on(finding: Finding) -> list[Note]:
+    stated = finding.experiment.claim.seed_sd
     samplers = {log.sampler for arm in finding.evidence.values() for log in arm.logs}
     return [
         *_on_the_scale(finding),
@@ -25,6 +26,11 @@ def notes_on(finding: Finding) -> list[Note]:
         *_on_rollouts(finding),
         *_on_tuning(finding),
         *_on_rates(finding),
+        *(
+            [Note(f"Intervals allow for a standard deviation of {stated:g} or more between seeds.")]
+            if stated
+            else []
+        ),
         *(Note(f"Sampler: {sampler}.") for sampler in sorted(samplers) if "general" in sampler),
     ]
 

@@ -18,7 +18,8 @@ from claimsuite.verdicts.verdict import number
 CAUSE_LINES = 2
 ERROR_LINES = 5
 INDENT = "    "
-_FRAME = re.compile(r'File "(.+)", line (\d+)')
+_FRAME = re.compile(r'^ *File "(.+)", line (\d+).*(?:\n    .*)*', re.MULTILINE)
+"""A frame of a traceback, with its lines of source."""
 
 
 def headline(claim: ClaimReport) -> str:
@@ -38,55 +39,58 @@ def verdict_table(
     claims: Sequence[ClaimReport], errors: Sequence[NoVerdict], remarks: Mapping[str, str], width: int
 ) -> str:
     """Give each claim's headline, and under it the evidence and the cause. `remarks` go by claim id."""
-    rows = [
-        (
-            claim.id,
-            headline(claim),
-            [wrapped(text, width, INDENT, CAUSE_LINES) for text in _causes(claim, width)],
-        )
-        for claim in claims
-    ]
-    rows += [
-        (error.id, error.word, [wrapped(gist(error.message), width, INDENT, ERROR_LINES)]) for error in errors
-    ]
-    column = max(len(one_line(claim_id)) for claim_id, _, _ in rows)
+    column = max(len(one_line(name)) for name in [each.id for each in claims] + [each.id for each in errors])
     lines = []
-    for claim_id, verdict, causes in rows:
-        lines += [f"{one_line(claim_id):<{column}}  {one_line(verdict)}", *causes]
-        lines += [wrapped(remarks[claim_id], width, INDENT)] if remarks.get(claim_id) else []
-    return "\n".join(lines)
+    for claim in claims:
+        lines.append(f"{one_line(claim.id):<{column}}  {one_line(headline(claim))}")
+        lines.append(wrapped(_evidence(claim), width, INDENT))
+        lines += [wrapped(cause, width, INDENT, CAUSE_LINES) for cause in _causes(claim, width)]
+        lines.append(wrapped(remarks.get(claim.id, ""), width, INDENT))
+    for error in errors:
+        lines.append(f"{one_line(error.id):<{column}}  {error.word}")
+        lines.append(wrapped(_gist(error.message), width, INDENT, ERROR_LINES))
+    return "\n".join(filter(None, lines))
+
+
+def _evidence(claim: ClaimReport) -> str:
+    verdict = claim.verdict
+    refuted = [part for part in verdict.parts if part.verdict == Outcome.NOT_REPRODUCED]
+    if verdict.parts:
+        found = "; ".join(
+            [words.effect(verdict), *(part.statement.removesuffix(".") for part in refuted[:1])]
+        )
+    else:
+        found = verdict.evidence if verdict.reasons else verdict.statement.removesuffix(".")
+    said = {*(reason.check for reason in verdict.reasons), *(each for each in verdict.scope if each in found)}
+    seeds = words.counted(len(claim.seeds), "seed")
+    measured = [f"{claim.metric}, {seeds}: {found}"] if words.was_run(claim) and found else []
+    return "; ".join([*measured, *(limit for limit in words.qualifiers(claim) if limit not in said)])
 
 
 def _causes(claim: ClaimReport, width: int) -> list[str]:
-    verdict = claim.verdict
-    inconclusive = verdict.verdict == Outcome.INCONCLUSIVE
-    found = verdict.evidence if inconclusive and not verdict.parts else verdict.statement.removesuffix(".")
-    if verdict.parts and verdict.verdict == Outcome.REPRODUCED:
-        found = words.effect(verdict)
-    said = {*(reason.check for reason in verdict.reasons), *(each for each in verdict.scope if each in found)}
-    limits = [limit for limit in words.qualifiers(claim) if limit not in said]
-    seeds = words.counted(len(claim.seeds), "seed")
-    evidence = f"{claim.metric}, {seeds}: {found}" if words.was_run(claim) and found else ""
-
+    """Say why the verdict is inconclusive, or why a rival is open."""
     failed = blocking(claim.checks, claim.waivers)
     named = {check.name for check in failed}
     seen = [f"[{check.name}] {check.value}." for check in failed]
-    seen += [f"[{reason.check}] {reason.message}" for reason in verdict.reasons if reason.check not in named]
-    with_fix = f"{seen[0]} {failed[0].fix}." if len(seen) == len(failed) == 1 else ""
-    cause = with_fix if 0 < len(with_fix) <= width - len(INDENT) else " ".join(seen)
-    unfinished = [
-        f"[{rival.name}] {gist(rival.weakest.obstacle)}"
-        for rival in verdict.rivals
-        if rival.weakest.obstacle not in ("", SKIPPED)
-    ]
-    return list(filter(None, ["; ".join(filter(None, [evidence, *limits])), cause, *unfinished[:1]]))
+    seen += [f"[{each.check}] {each.message}" for each in claim.verdict.reasons if each.check not in named]
+    if len(seen) == len(failed) == 1 and len(INDENT + (with_fix := f"{seen[0]} {failed[0].fix}.")) <= width:
+        seen = [with_fix]
+    causes = [" ".join(seen)]
+    for rival in claim.verdict.rivals:
+        verdict, obstacle = rival.weakest.verdict, rival.weakest.obstacle
+        checks = [each.check for each in verdict.reasons if each.check != "underpowered"] if verdict else []
+        if checks:
+            causes.append(f"[{rival.name}] The retest is inconclusive: {', '.join(dict.fromkeys(checks))}.")
+        elif obstacle not in ("", SKIPPED):
+            causes.append(f"[{rival.name}] {_gist(obstacle)}")
+    return causes
 
 
-def gist(message: str) -> str:
-    """Return an error's message, with its traceback cut down to the last place."""
-    kept = [line for line in message.splitlines() if not line.startswith((" ", "Traceback"))]
+def _gist(message: str) -> str:
+    """Return an error's message on one line, with its traceback cut down to the last place."""
     places = [f"({Path(file).name}, line {line})" for file, line in _FRAME.findall(message)]
-    return " ".join([*kept, *places[-1:]]) or message
+    rest = _FRAME.sub("", message).replace("Traceback (most recent call last):", "")
+    return " ".join([*rest.split(), *places[-1:]])
 
 
 def details(claim: ClaimReport, width: int = 100) -> str:

@@ -118,7 +118,7 @@ def check_learning(experiment: Experiment, scores: ByArm, starts: ByArm, verdict
     def movement(leaf: SimpleCriterion, arms: list[ArmPlan]) -> Movement:
         gap_shown = Outcome.NOT_REPRODUCED if leaf.holds_at_a_tie else Outcome.REPRODUCED
         moved = {arm.name: scores[arm.name].mean - starts[arm.name].mean for arm in arms}
-        return Movement(moved, leaf.room(mean(scores, leaf.sides[-1])) or 0, parts[leaf].verdict != gap_shown)
+        return Movement(moved, leaf.gap(mean(scores, leaf.sides[-1])) or 0, parts[leaf].verdict != gap_shown)
 
     contests = experiment.contests
     seen = {
@@ -143,7 +143,9 @@ def mark_unseen(
     """Mark as not checked what could not be seen of some compared arm."""
     for pair in experiment.trained_pairs if evidence and experiment.claim.budget != "steps" else ():
         drawn = {arm.name: evidence[arm.name].counters.get("rollouts", 0) for arm in pair}
-        if min(drawn.values()) and design.exceeds(max(drawn.values()), min(drawn.values())):
+        by_tokens = experiment.claim.budget == "tokens"
+        spent = [drawn[arm.name] * (arm.scale.train.max_new_tokens if by_tokens else 1) for arm in pair]
+        if min(spent) and design.exceeds(max(spent), min(spent)):
             counts = ", ".join(f"{count:,.0f} for {name}" for name, count in drawn.items())
             why = f"Only declared budgets are matched. With the methods' extras, rollouts were {counts}"
             checks = not_checked(checks, "unmatched-budget", why)

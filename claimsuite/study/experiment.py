@@ -172,7 +172,7 @@ class Experiment:
         trained = {
             leaf: [self.arms[name] for name in leaf.arms if self.arms[name].kind.trained]
             for leaf in self.claim.criterion.leaves
-            if self.claim.metric.accuracy and leaf.room(0) is not None
+            if self.claim.metric.accuracy and leaf.gap(0) is not None
         }
         return {leaf: arms for leaf, arms in trained.items() if len(arms) > 1}
 

@@ -52,8 +52,8 @@ class Trial:
     """`conduct` yields the work it needs next and is sent the results, so that trials can share a pool."""
 
     experiment: Experiment
-    _retests: int = 1
-    """How many retests of one rival, this among them, share the chance of a wrong refutation."""
+    _retests: int = 0
+    """In a retest, this is the number that its rival makes. They share the error budget for refuting."""
     _given: dict[str, dict[int, NDArray[np.float64]]] = field(factory=dict)
     """What function arms gave. Retests share it, since such a function may train."""
     _early: list[Check] = field(factory=list)
@@ -181,8 +181,8 @@ class Trial:
 
         reasons, regraded = self._reasons(checks), None
         second_opinion = any(arm.answers and arm.plan.other_grader for arm in evidence.values())
-        # A reproduced claim meets the other grader as a rival.
-        if second_opinion and not reasons and not criterion.needs_curves and verdict.verdict != "reproduced":
+        as_a_rival = self._retests or verdict.verdict == Outcome.REPRODUCED
+        if second_opinion and not (reasons or criterion.needs_curves or as_a_rival):
             regraded = criterion.judge(scored(regraded=True), alpha=alpha)
         return Finding(experiment, verdict.blocked(reasons), tuple(checks), kept, evidence, scores, regraded)
 
@@ -195,16 +195,27 @@ class Trial:
                 for plan in plans
             ]
         )
-        return [Rival(plan.name, plan.change, each) for plan, each in zip(plans, retests, strict=True)]
+        return [
+            Rival(plan.name, plan.change, sorted(made, key=self._strength))
+            for plan, made in zip(plans, retests, strict=True)
+        ]
+
+    def _strength(self, retest: Retest) -> tuple[int, float]:
+        """Order retests from refuted, through undecided and untested, to reproduced."""
+        if retest.verdict is None:
+            return 2, 0.0
+        return {False: 0, None: 1, True: 3}[retest.holds], self.experiment.claim.criterion.support(
+            retest.verdict
+        )
 
     def _retest(self, change: str, experiment: Experiment, retests: int) -> Asking[Retest]:
-        """Judge the claim again. Whatever goes wrong here is reported, and leaves its verdict standing."""
+        """Judge the claim again. A crash here is reported, and leaves the verdict standing."""
         if experiment.options.skip_rivals:
             return Retest(change, obstacle=SKIPPED)
         try:
             finding = yield from Trial(experiment, retests, self._given)._add_seeds()
         except MissingWorkError as missing:
             return Retest(change, obstacle=missing.ending.message)
-        except Exception as error:  # Often a user's metric, on answers of a new kind.
+        except (Exception, SystemExit) as error:  # Often a user's metric, on answers of a new kind.
             return Retest(change, obstacle=explain(error))
         return Retest(change, finding.verdict, len(finding.seeds))

@@ -45,7 +45,7 @@ class Tuning:
 
 
 def is_tuned_for(arm: ArmPlan, claim: Claim) -> bool:
-    """Say whether the arm's rate was chosen for what the claim measures. None is chosen for speed."""
+    """Say whether the arm's rate was chosen for what the claim measures, which for `Faster` it never is."""
     if arm.method is None or claim.criterion.needs_curves:
         return False
     if arm.grid:

@@ -66,6 +66,10 @@ class Criterion(ABC):
         """The points that the claimed effect needs above a baseline of so many points, if it names any."""
         return None
 
+    def support(self, verdict: Verdict) -> float:
+        """Rank verdicts of one outcome: this is higher where the estimate favours the claim more."""
+        return sum(part.verdict == Outcome.REPRODUCED for part in verdict.parts)
+
     @abstractmethod
     def check_metric(self, accuracy: bool) -> None:
         """Refuse a size given in a unit that the metric does not have."""
@@ -148,6 +152,16 @@ class SimpleCriterion(Criterion):
     def direction(self) -> int:
         """This is 1 if it takes a higher score for a better one, -1 if a lower, and 0 if neither."""
         return 0 if self.claims_equality else -1 if self.lower_is_better else 1
+
+    def support(self, verdict: Verdict) -> float:
+        return -math.inf if verdict.effect is None else self._support(verdict.effect)
+
+    def _support(self, effect: float) -> float:
+        return effect
+
+    def gap(self, baseline: float) -> float | None:
+        """Return the points between arms that it speaks of, if it names any."""
+        return self.room(baseline)
 
     @property
     def holds_at_a_tie(self) -> bool:

@@ -91,6 +91,9 @@ class _Difference(SimpleCriterion):
         joint = look.bounds(terms(scores, (self._sign, self.a), (-self._sign - share, self.b)))
         return Bounds(excess, max(gain.half_width, joint.half_width), max(gain.unseen, joint.unseen))
 
+    def _support(self, effect: float) -> float:
+        return -abs(effect) if self.claims_equality else self._sign * effect
+
     def _goal(self, scores: ByArm) -> Goal:
         def detects(look: IntervalRule) -> bool:
             half_width = self._gain(scores, look).half_width

@@ -12,21 +12,31 @@ RARER_GROUP = 0.3
 ENOUGH_SEEDS = 10
 """So many seeds miss that group 2.8% of the time."""
 CLEARANCE = 20.0
-"""In standard deviations of its lower group, the mean of that study's runs lies about half as far away."""
+"""A refutation is clear, and need not wait, if the claim lies this many standard deviations of the runs away.
+
+Five runs from that study's lower group put its true mean about ten away.
+"""
 
 
-def may_have_missed_a_group(arms: Iterable[Scores]) -> int | None:
-    """Return the fewest seeds of a trained arm, if they are too few and its spread was not stated."""
-    counts = [len(arm.seeds) for arm in arms if arm.trained and arm.seed_sd is None]
-    return min(counts) if counts and min(counts) < ENOUGH_SEEDS else None
+def too_few_to_see_a_group(arms: Iterable[Scores]) -> Scores | None:
+    """Return the trained arm with the fewest seeds, if they are too few to reveal a second group."""
+    few = [arm for arm in arms if arm.trained and len(arm.seeds) < ENOUGH_SEEDS]
+    return min(few, key=lambda arm: len(arm.seeds), default=None)
 
 
 def assumption(arms: Iterable[Scores]) -> str:
     """Say what a refutation from these arms takes on trust, if anything."""
-    if (seeds := may_have_missed_a_group(arms)) is None:
+    if (arm := too_few_to_see_a_group(arms)) is None:
         return ""
+    count = len(arm.seeds)
+    seeds = f"{count} seed{'' if count == 1 else 's'}"
+    if arm.seed_sd and count > 1:
+        return (
+            f"This assumes that the runs differ by no more than {seeds} show, or than the stated standard "
+            f"deviation of {arm.seed_sd:g}."
+        )
     return (
         f"This assumes that the runs do not fall into two groups. One that holds {RARER_GROUP:.0%} of them "
-        f"is missed by {seeds} seed{'' if seeds == 1 else 's'} {(1 - RARER_GROUP) ** seeds:.0%} of the time. "
-        f"To assume less, use {ENOUGH_SEEDS} seeds or state the spread between seeds."
+        f"is missed by {seeds} {(1 - RARER_GROUP) ** count:.0%} of the time. To assume less, use "
+        f"{ENOUGH_SEEDS} seeds, or state as seed_sd how far apart you know runs to lie."
     )

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from claimsuite.errors import DeclarationError
 from claimsuite.verdicts.interval import ALPHA, IntervalRule
 from claimsuite.verdicts.scores import Scores
-from claimsuite.verdicts.seed_groups import CLEARANCE, ENOUGH_SEEDS, may_have_missed_a_group
+from claimsuite.verdicts.seed_groups import CLEARANCE, ENOUGH_SEEDS, too_few_to_see_a_group
 from claimsuite.verdicts.verdict import Outcome
 
 FIRST_STAGE = 5
@@ -28,6 +28,6 @@ def refuted_too_soon(
 
     It waits only where enough seeds are to come to reveal a second group of runs, and not if it is clear.
     """
-    if max_seeds < ENOUGH_SEEDS or not may_have_missed_a_group(arms):
+    if max_seeds < ENOUGH_SEEDS or not too_few_to_see_a_group(arms):
         return False
     return decide(IntervalRule(alpha, clearance=CLEARANCE)) != Outcome.NOT_REPRODUCED

@@ -44,7 +44,18 @@ class _Threshold(SimpleCriterion):
 
     @property
     def direction(self) -> int:
-        return self._sign
+        # A bound on a gain says nothing of which way is better for either arm.
+        return 0 if isinstance(self.arm, Gain) else self._sign
+
+    @property
+    def holds_at_a_tie(self) -> bool:
+        return self._sign * self._threshold <= 0
+
+    def gap(self, baseline: float) -> float | None:
+        return (abs(self._threshold) or POINTS) if isinstance(self.arm, Gain) else None
+
+    def _support(self, effect: float) -> float:
+        return self._sign * effect
 
     @property
     def _threshold(self) -> float:

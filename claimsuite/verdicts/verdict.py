@@ -89,7 +89,7 @@ class Retest:
     """A reproduced claim, judged again with one thing changed."""
 
     change: str
-    """The change, as in "with a learning rate of 0.0001 in every arm"."""
+    """The change, as in "at a shared learning rate of 0.0001"."""
     verdict: Verdict | None = None
     """This is None if it was not tested."""
     seeds: int = 0
@@ -110,20 +110,11 @@ class Rival:
     change: str
     """What the retests have in common, as in "at a shared learning rate"."""
     retests: tuple[Retest, ...] = attrs.field(converter=as_tuple)
+    """The one that the claim fared worst in comes first, and speaks for the rival."""
 
     @property
     def weakest(self) -> Retest:
-        """The retest that the claim fared worst in, which speaks for the rival."""
-
-        def strength(retest: Retest) -> tuple[int, float]:
-            verdict = retest.verdict
-            if verdict is None:
-                return 2, 0.0
-            toward_claim = math.copysign(1, (verdict.claimed or 0) - (verdict.null or 0))
-            lead = toward_claim * (verdict.effect or 0) if retest.holds else 0.0
-            return {False: 0, None: 1, True: 3}[retest.holds], lead
-
-        return min(self.retests, key=strength)
+        return self.retests[0]
 
     @property
     def holds(self) -> bool | None:

@@ -7,7 +7,19 @@ from attrs import evolve
 
 import graders
 from algorithms import GRPO, GSPO, XRPO
-from claimsuite import TOY, AllOf, Arm, AtLeast, Beats, Checkpoints, Dataset, Equivalent, NoWorse, Untrained
+from claimsuite import (
+    TOY,
+    AllOf,
+    Arm,
+    AtLeast,
+    Beats,
+    Checkpoints,
+    Dataset,
+    Equivalent,
+    Gain,
+    NoWorse,
+    Untrained,
+)
 from claimsuite.checks.check import NEEDS
 from claimsuite.checks.scores import Movement, nothing_learnt
 from claimsuite.report import tables
@@ -201,6 +213,7 @@ def test_arms_that_never_left_the_base_model_neither_refute_nor_match_each_other
     for criterion, unchecked in (
         (Beats("new", "grpo", points=5), "not reproduced"),
         (NoWorse("new", "grpo", points=5), "reproduced"),
+        (AtLeast(Gain("new", "grpo"), points=5), "not reproduced"),
     ):
         claim = declare(arms, scale, criterion=criterion)
         assert failed(judge(claim)) == {"nothing-learnt"}
@@ -240,6 +253,8 @@ def test_a_fault_in_the_arm_that_can_be_seen_still_fails(judge, declare):
 def test_a_budget_that_a_methods_extras_overrun_is_not_called_matched(judge, declare):
     assert results(judge(declare({"xrpo": XRPO(), "gspo": GSPO()})))["unmatched-budget"] == "not checked"
     assert results(judge(declare({"grpo": GRPO(), "gspo": GSPO()})))["unmatched-budget"] == "passed"
+    by_tokens = {"a": Arm(GRPO(), steps=4), "b": Arm(GRPO(), max_new_tokens=160)}
+    assert results(judge(declare(by_tokens, budget="tokens")))["unmatched-budget"] == "passed"
 
 
 def test_the_seeds_that_are_counted_are_those_that_were_judged(judge, declare):

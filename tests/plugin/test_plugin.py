@@ -88,6 +88,19 @@ def test_eight_claims_fit_in_fifty_lines_with_each_verdict_once_and_its_cause(pr
         assert detail in " ".join(details.split())
 
 
+def test_the_table_keeps_an_errors_whole_message_and_a_refuted_parts_figures(project):
+    screen = project(
+        raises="def at(level):\n    def arm(seed):\n"
+        "        raise OSError('No weights:\\n  lm_head is missing')\n"
+        "    return arm\nclaim = gain(8)",
+        ranks="import attrs, claimsuite\n"
+        "claim = attrs.evolve(gain(-3), criterion=claimsuite.Ranking(['mine', 'base'], points=4))",
+    )().stdout.str()
+    assert "OSError: No weights: lm_head is missing (raises.py, line" in screen
+    assert "0 of 1 parts hold; mine - base is -" in screen
+    assert "--claim-record makes a refutation an expected failure" in screen
+
+
 def test_an_ordinary_test_that_fails_keeps_its_traceback(three, pytester):
     pytester.makepyfile(test_plain="def test_it():\n    assert 1 + 1 == 3")
     result = three("claims/", "test_plain.py")
@@ -306,10 +319,7 @@ def test_rivals_show_in_the_table_junit_the_record_and_every_report(pytester):
     images = ["report_files/forest.svg", "report_files/verdicts.tex", "report_files/verdicts.csv"]
     for file in ("../junit.xml", "report.html", "report.md", *images):
         assert words in (pytester.path / "out" / file).read_text(), file
-    assert (
-        "decoding,under greedy decoding,fails,-"
-        in (pytester.path / "out/report_files/rivals.csv").read_text()
-    )
+    assert 'as given",fails,-' in (pytester.path / "out/report_files/rivals.csv").read_text()
 
     decoding, grader = json.loads((pytester.path / "out/report.json").read_text())["claims"][0]["rivals"]
     assert [(each["name"], each["holds"]) for each in (decoding, grader)] == [
@@ -319,9 +329,11 @@ def test_rivals_show_in_the_table_junit_the_record_and_every_report(pytester):
     assert decoding["interval"][0] < decoding["effect"] < decoding["interval"][1] < 10
     stated = ElementTree.parse(pytester.path / "junit.xml").find(".//property[@name='rivals']").get("value")
     assert json.loads(stated)[0].items() <= decoding.items()
-    listed = pytester.run(sys.executable, "-m", "claimsuite", "list", "claims")
-    assert "reproduced at tiny (fails its rivals: decoding)" in listed.stdout.str()
 
-    skipped = pytester.runpytest_subprocess("claims/", "--claim-skip-rivals", "--claim-strict")
+    skipped = pytester.runpytest_subprocess(
+        "claims/", "--claim-skip-rivals", "--claim-strict", "--claim-record"
+    )
     skipped.assert_outcomes(passed=1)
     assert rows(skipped)[0].endswith("but rivals not tested: decoding, grader")
+    listed = pytester.run(sys.executable, "-m", "claimsuite", "list", "claims")
+    assert "reproduced at tiny (fails: decoding)" in listed.stdout.str()

@@ -14,14 +14,19 @@ from claimsuite import (
     TOY,
     AllOf,
     Arm,
+    AtMost,
     Beats,
     Checkpoints,
     ConsAt,
+    Equivalent,
     Faster,
+    Gain,
     Length,
     Logged,
+    NoWorse,
     PassAt,
     RandomReward,
+    Ranking,
     Untrained,
     Verdict,
 )
@@ -94,10 +99,11 @@ def test_what_was_learnt_survives_greedy_decoding_and_is_cached(reproduced, judg
 def test_a_lead_over_an_untuned_baseline_fails_at_a_shared_rate(reproduced):
     finding = reproduced({"new": GRPO(beta=0, clip_high=0.21), "old": Arm(PLAIN, lr=1e-7)})
     assert outcomes(finding) == {"decoding": True, "rate": False}
-    retests = finding.verdict.rivals[1].retests
-    assert [retest.change.split()[-1] for retest in retests] == ["1e-07", "0.0004"]
-    assert retests[0].holds is False  # Neither arm learns at this rate, which must not stop a rival.
-    assert retests[0].verdict.level == pytest.approx(0.975)
+    retests = {retest.change.split()[-1]: retest for retest in finding.verdict.rivals[1].retests}
+    assert retests.keys() == {"1e-07", "0.0004"}
+    assert retests["1e-07"].holds is False  # Neither arm learns at this rate, which must not stop a rival.
+    assert retests["1e-07"].verdict.level == pytest.approx(0.975)
+    assert finding.verdict.rivals[1].effect == min(retest.verdict.effect for retest in retests.values())
     assert "but not at a shared learning rate (" in headline(finding)
 
 
@@ -251,3 +257,42 @@ def test_the_baseline_gets_as_many_rollouts_with_its_own_extras_counted(applying
     assert retest.arms["a"].scale.train == TINY.train
     (race,) = applying(TWO, drawn=drawn, criterion=Faster("a", "b", times=2))["budget"]
     assert (race.arms["b"].scale.train.steps, race.arms["b"].scale.train.prompts) == (40, 26)
+
+
+def test_a_ranking_is_retested_with_no_new_difference_down_its_chain(applying):
+    arms = {"a": XRPO(), "b": GRPO(), "c": GRPO(beta=0)}
+    found = applying(
+        arms, drawn={"a": Drawn(0, 512)}, metric=PassAt(4), criterion=Ranking(list(arms), points=1)
+    )
+    assert [{arm.rate for arm in retest.compared} for retest in found["rate"]] == [{3e-5}, {1e-4}]
+    assert [arm.scale.train.steps for arm in found["budget"][0].compared] == [40, 160, 160]
+
+
+@pytest.mark.parametrize(
+    ("criterion", "gets_more"),
+    [
+        (Beats("a", "b", points=1), ""),
+        (AtMost(Gain("a", "b"), points=1), "a"),
+        (Equivalent("a", "b", points=1), "a"),
+    ],
+)
+def test_the_winner_is_the_arm_whose_rollouts_help_the_claim(applying, criterion, gets_more):
+    retests = applying(TWO, drawn={"b": Drawn(0, 256)}, criterion=criterion).get("budget", [])
+    assert (
+        "".join(arm.name for each in retests for arm in each.compared if arm.scale.train.steps == 80)
+        == gets_more
+    )
+
+
+@pytest.mark.parametrize(
+    ("criterion", "worse", "better"),
+    [
+        (Beats("a", "b", points=3), -20, 3),
+        (Beats("a", "b", points=3, lower_is_better=True), -4, -9),
+        (NoWorse("a", "b", points=2), -1, 9),
+        (Equivalent("a", "b", points=2), 1.9, -0.2),
+        (AtMost("a", points=50), 45, 20),
+    ],
+)
+def test_the_retest_that_speaks_for_a_rival_is_the_least_favourable(criterion, worse, better):
+    assert criterion.support(Verdict("reproduced", worse)) < criterion.support(Verdict("reproduced", better))

@@ -26,10 +26,12 @@ def test_a_stated_spread_is_a_floor_under_the_seed_term():
     assert both.interval[1] == pytest.approx(1.959964 * 16 * math.sqrt(2 / 5))
 
 
-def test_without_one_a_refutation_from_few_seeds_says_what_it_assumes():
+def test_a_refutation_from_few_seeds_says_what_it_assumes():
     verdict = compare(runs(TWO_GROUPS[:5]), runs([32]), points=5, untrained_baseline=True)
     assert verdict.verdict == "not reproduced"
     assert "missed by 5 seeds 17% of the time" in verdict.assumption
+    stated = compare(runs(TWO_GROUPS[:5]), runs([32]), points=5, untrained_baseline=True, seed_sd=1)
+    assert "the stated standard deviation of 1" in stated.assumption
     assert compare(runs(TWO_GROUPS[:5] * 2), runs([32]), points=5, untrained_baseline=True).assumption == ""
 
 
@@ -56,7 +58,7 @@ def test_a_spread_that_cannot_be_is_refused(declare, seed_sd):
         (TWO_GROUPS, {"seeds": range(8)}, 5, "not reproduced"),
         (TWO_GROUPS, {"seeds": range(8), "seed_sd": 16}, 8, "inconclusive"),
         (TWO_GROUPS[:5] * 2, {"seeds": range(10)}, 10, "not reproduced"),
-        (TWO_GROUPS[:5] * 2, {"seeds": range(10), "seed_sd": 2}, 5, "not reproduced"),
+        (TWO_GROUPS, {"seeds": range(10), "seed_sd": 1}, 10, "inconclusive"),
         ([27.0, 27.1] * 5, {"seeds": range(10)}, 5, "not reproduced"),
     ],
 )

@@ -1,7 +1,7 @@
 """`--claim-plan`: can these experiments settle their questions, and what will they cost?"""
 
-from collections.abc import Mapping
-from itertools import zip_longest
+from collections.abc import Iterable, Mapping
+from functools import partial
 
 from attrs import frozen
 
@@ -43,26 +43,18 @@ def make_plan(claims: Mapping[str, Claim], study: Study) -> Plan:
     planned = {name: outlook for name, outlook in outlooks.items() if isinstance(outlook, Needs)}
     timings = Timings()
 
-    def costs(
-        certain: list[list[list[Need]]], possible: list[list[list[Need]]], *beyond: Forecast
-    ) -> list[Forecast]:
-        works = (need.work for rounds in possible for needs in rounds for need in needs)
+    def time(claims: Iterable[list[list[Need]]]) -> None:
+        works = (need.work for rounds in claims for needs in rounds for need in needs)
         measure([work for work in works if snapshot.is_missing(work)], study, timings)
-        return [
-            forecast(rounds, snapshot, timings, study, beyond=counted)
-            for rounds, counted in zip_longest((certain, possible), beyond)
-        ]
 
-    next_stage, most = costs(
-        [needs.rounds[: needs.certain] for needs in planned.values()],
-        [needs.rounds for needs in planned.values()],
-    )
+    cost = partial(forecast, snapshot=snapshot, timings=timings, study=study)
+    time(needs.rounds for needs in planned.values())
+    next_stage = cost(needs.rounds[: needs.certain] for needs in planned.values())
+    most = cost(needs.rounds for needs in planned.values())
+
     # The timed steps show how many rollouts each method draws, which one rival depends on.
     rivals = {name: rival_needs(needs, timings) for name, needs in planned.items()}
-    first, at_most = costs(
-        [each.rounds[:1] for each in rivals.values()],
-        [each.rounds for each in rivals.values()],
-        next_stage,
-        most,
-    )
+    time(each.rounds for each in rivals.values())
+    first = cost((each.rounds[:1] for each in rivals.values()), beyond=next_stage)
+    at_most = cost((each.rounds for each in rivals.values()), beyond=most)
     return Plan(outlooks, snapshot, timings, next_stage, most, rivals, first, at_most, loader.unavailable)

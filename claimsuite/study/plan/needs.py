@@ -2,7 +2,7 @@
 
 import re
 import traceback
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from hashlib import sha256
 
 from attrs import define, evolve, field, frozen
@@ -69,7 +69,7 @@ class Need:
     work: Work
     tuning: bool = False
     awaits_tuning: bool = False
-    """Its rate is not chosen yet, so the grid's first stands in for it."""
+    """Its rate is not chosen yet, so one of the grid stands in for it."""
 
 
 @frozen(eq=False)
@@ -112,8 +112,7 @@ def _needs(experiment: Experiment, cache: Cache) -> Needs:
     failed = blocking(checks, experiment.claim.waivers)
     tuned = {name: _tuned(arm, experiment.claim, cache) for name, arm in experiment.arms.items()}
     untuned = [name for name, arm in tuned.items() if arm is None]
-    arms = {name: tuned[name] or arm.at_rate(arm.grid[0]) for name, arm in experiment.arms.items()}
-    experiment = evolve(experiment, arms=arms)
+    experiment = evolve(experiment, arms=_with_stand_ins(experiment, tuned))
     rounds = _rounds(experiment, untuned)
     if finding and finding.evidence:
         used = max(len(arm.results) for arm in finding.evidence.values())
@@ -165,6 +164,18 @@ def _tuned(arm: ArmPlan, claim: Claim, cache: Cache) -> ArmPlan | None:
     if len(results) < len(works):
         return None
     return arm.at_rate(Tuning.of(arm, claim, results).best) if works else arm
+
+
+def _with_stand_ins(experiment: Experiment, tuned: Mapping[str, ArmPlan | None]) -> dict[str, ArmPlan]:
+    """Give each untuned arm a rate that no other has, since that is the choice whose rivals cost most."""
+    arms, taken = {}, {arm.rate for arm in tuned.values() if arm and arm.method}
+    for name, arm in experiment.arms.items():
+        if chosen := tuned[name]:
+            arms[name] = chosen
+        else:
+            arms[name] = arm.at_rate(next((lr for lr in arm.grid if lr not in taken), arm.grid[0]))
+            taken.add(arms[name].rate)
+    return arms
 
 
 def _rounds(experiment: Experiment, untuned: Collection[str]) -> list[list[Need]]:

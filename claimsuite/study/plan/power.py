@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
 from claimsuite.checks.design import MIN_SEEDS
 from claimsuite.claim.metrics import ConsAt, Metric, PassAt
@@ -70,8 +70,12 @@ def _power(leaf: SimpleCriterion, experiment: Experiment, evidence: Mapping[str,
     # A threshold has one side. With three, this is the first one's gain on the baseline.
     contrast = [(1.0, leaf.sides[0]), *([(-1.0, leaf.sides[-1])] if len(leaf.sides) > 1 else [])]
     arm_weights = weights(*contrast)
+
+    def scores_of(arm: str, seeds: list[int]) -> Scores:
+        return evolve(evidence[arm].scores(metric, seeds), seed_sd=experiment.claim.seed_sd)
+
     known = {
-        arm: evidence[arm].scores(metric, sorted(evidence[arm].results))
+        arm: scores_of(arm, sorted(evidence[arm].results))
         for arm in arm_weights
         if arm in evidence and len(evidence[arm].results) >= MIN_SEEDS
     }
@@ -84,7 +88,7 @@ def _power(leaf: SimpleCriterion, experiment: Experiment, evidence: Mapping[str,
     looks = dict([experiment.stages[0], experiment.stages[-1]])
     if measured:
         common = sorted(set.intersection(*(set(scores.seeds) for scores in known.values())))
-        known = {arm: evidence[arm].scores(metric, common) for arm in known} if len(common) > 1 else known
+        known = {arm: scores_of(arm, common) for arm in known} if len(common) > 1 else known
         widths = {n: _measured_width(terms(known, *contrast), n, alpha) for n, alpha in looks.items()}
         basis = "from cached results"
     else:
@@ -134,7 +138,11 @@ def _assumed_width(
             between_questions += (weight * QUESTION_SD) ** 2
         between_seeds += weight**2 * variance
     t_seeds, t_questions = student(seeds - 1, alpha), student(max(round(questions) - 1, 1), alpha)
-    return math.sqrt(t_seeds**2 * between_seeds / seeds + t_questions**2 * between_questions / questions)
+    trained = sum(weight**2 for name, weight in arm_weights.items() if experiment.arms[name].kind.trained)
+    stated = trained * (student(math.inf, alpha) * (experiment.claim.seed_sd or 0)) ** 2
+    return math.sqrt(
+        max(t_seeds**2 * between_seeds, stated) / seeds + t_questions**2 * between_questions / questions
+    )
 
 
 def sampling_sd(metric: Metric, samples: int) -> float:

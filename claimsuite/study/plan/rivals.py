@@ -37,11 +37,13 @@ def rival_needs(needs: Needs, timings: Timings) -> RivalNeeds:
     drawn = {name: known(arm) or declared(arm) for name, arm in paired.items()}
     rivals = finding.verdict.rivals if finding else ()
     made = {retest.change for rival in rivals for retest in rival.retests if retest.verdict}
-    retests = {
-        change: stage_rounds(retest, needs.untuned)
+    retests = [
+        (plan.change if needs.untuned else change, stage_rounds(retest, needs.untuned))
         for plan in rivals_of(experiment, drawn)
         for change, retest in plan.retests.items()
         if change not in made
-    }
-    rounds = [[need for part in parts for need in part or ()] for parts in zip_longest(*retests.values())]
-    return RivalNeeds(list(retests), rounds, extras_unknown=not all(map(known, paired.values())))
+    ]
+    stages = zip_longest(*(rounds for _, rounds in retests))
+    rounds = [[need for part in parts for need in part or ()] for parts in stages]
+    changes = list(dict.fromkeys(change for change, _ in retests))
+    return RivalNeeds(changes, rounds, extras_unknown=not all(map(known, paired.values())))

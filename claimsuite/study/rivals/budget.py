@@ -1,7 +1,7 @@
 """The winner may have won by drawing more rollouts, which the baseline could have drawn too."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from attrs import evolve
 
@@ -9,7 +9,7 @@ from claimsuite.checks.design import exceeds
 from claimsuite.study.evidence import Drawn
 from claimsuite.study.experiment import ArmPlan, Experiment
 from claimsuite.study.rivals.plans import RivalPlan, retest
-from claimsuite.verdicts import Faster
+from claimsuite.verdicts import AtMost, Equivalent, Faster
 
 
 def budget(experiment: Experiment, drawn: Mapping[str, Drawn]) -> RivalPlan | None:
@@ -22,9 +22,11 @@ def budget(experiment: Experiment, drawn: Mapping[str, Drawn]) -> RivalPlan | No
         return drawn[arm.name].after(arm.scale.train.steps)
 
     owed: dict[str, float] = {}
-    for winner, baseline in experiment.trained_pairs:
-        if exceeds(total(winner), total(baseline)) and drawn[baseline.name].a_step:
-            owed[baseline.name] = max(total(winner), owed.get(baseline.name, 0))
+    pairs = [pair for pair in _winners_and_baselines(experiment) if drawn[pair[1].name].a_step]
+    for winner, baseline in pairs * len(pairs):  # A baseline that grows may be the winner over another.
+        lead = owed.get(winner.name, total(winner))
+        if exceeds(lead, owed.get(baseline.name, total(baseline))):
+            owed[baseline.name] = lead
     if not owed:
         return None
 
@@ -42,3 +44,14 @@ def budget(experiment: Experiment, drawn: Mapping[str, Drawn]) -> RivalPlan | No
     return RivalPlan(
         "budget", "with equal rollouts", {f"with equal rollouts ({sizes})": retest(experiment, arms)}
     )
+
+
+def _winners_and_baselines(experiment: Experiment) -> Iterator[tuple[ArmPlan, ArmPlan]]:
+    """Give first the arm whose rollouts would help the claim. In an equivalence, either one's might."""
+    for leaf in experiment.claim.criterion.leaves:
+        for a, b in experiment.trained_pairs:
+            if (a.name, b.name) in leaf.pairs:
+                if not isinstance(leaf, AtMost):
+                    yield a, b
+                if isinstance(leaf, AtMost | Equivalent):
+                    yield b, a

@@ -6,7 +6,7 @@ from attrs import evolve, frozen
 
 from claimsuite.study.experiment import ArmPlan, Experiment
 
-EXPLAINED = ("nothing-learnt", "identical-arms", "ceiling", "unmatched-budget")
+EXPLAINED = ("nothing-learnt", "identical-arms", "floor", "ceiling", "unparsed", "unmatched-budget")
 """These checks fail when a rival is right, or by its design, so they must not stop it from saying so."""
 
 
@@ -20,7 +20,10 @@ class RivalPlan:
 
     @classmethod
     def single(cls, name: str, change: str, experiment: Experiment) -> "RivalPlan":
-        return cls(name, change, {change: experiment})
+        """Return a rival that changes how arms are tested, which cannot reach a function arm."""
+        given = [arm.name for arm in experiment.compared if not arm.kind.sampled]
+        but = f", with the scores of {', '.join(given)} as given" if given else ""
+        return cls(name, change, {change + but: experiment})
 
 
 def retest(experiment: Experiment, changed: Iterable[ArmPlan]) -> Experiment:

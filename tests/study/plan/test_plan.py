@@ -60,6 +60,8 @@ def test_the_plan_gives_the_cost_of_rivals_with_a_methods_extra_rollouts_foresee
         "rate of 3e-05; at a shared learning rate of 0.0001; with equal rollouts (6 steps for grpo)" in text
     )
     assert totals(text, "Rivals add")[0] == 3 * 3
+    grids = {"a": Arm(RLOO(), lr=[1e-4, 2e-4, 4e-4]), "b": Arm(GRPO(), lr=[1e-4, 8e-4])}
+    assert totals(plan(declare(grids)), "Rivals add")[0] == 2 * 3
     assert "Rivals add" not in plan(claim, skip_rivals=True)
 
 

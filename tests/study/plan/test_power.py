@@ -81,3 +81,8 @@ def test_the_plan_for_pass_at_32_is_near_what_the_run_gives(judge, declare, brie
     (stated,) = power.powers(resolve(claim, Options(device="cpu"), ProblemLoader(cache)), {})
     low, high = judge(claim).verdict.interval
     assert 0.5 < stated.half_width / ((high - low) / 2) < 2
+
+
+def test_a_stated_spread_between_seeds_widens_the_planned_interval(experiment):
+    (stated,) = power.powers(experiment(400, seed_sd=16), {})
+    assert stated.half_width == pytest.approx(1.96 * 16 * (2 / SEEDS) ** 0.5, rel=0.01)
