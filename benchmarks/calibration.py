@@ -305,7 +305,7 @@ def simulate(setting: Setting, repeats: int, curve_repeats: int, seed: int) -> d
 
 
 COUNTDOWN_GAIN, COUNTDOWN_SD, COUNTDOWN_LIMIT = 5.0, 16.0, 0.05
-COUNTDOWN_SEEDS = (3, 5, 8, 10, 18)
+COUNTDOWN_SEEDS = (3, 5, 8, 10, 12, 18, 30)
 GROUP_RULES = {"Stop at once": (False, None), "Default": (True, None), "seed_sd=16": (True, COUNTDOWN_SD)}
 """Whether an early refutation waits for more seeds, and the spread that is stated."""
 Draw = Callable[[np.random.Generator, int], tuple[Floats, Floats | None]]

@@ -79,9 +79,20 @@ def against_rivals(rivals: Sequence[Rival]) -> str:
 
 
 def _brief_effect(verdict: Verdict) -> str:
-    if verdict.unit == "points" and verdict.effect is not None:
-        return f"{verdict.effect:{'+' if verdict.null == 0 else ''}z.1f} points"
-    return effect(verdict)
+    found, null = verdict.effect, verdict.null
+    text = effect(verdict)
+    if verdict.unit == "points" and found is not None:
+        text = f"{found:{'+' if null == 0 else ''}z.1f} points"
+    if (
+        verdict.verdict == "not reproduced"
+        and verdict.interval
+        and verdict.claimed is not None
+        and null is not None
+    ):
+        low, high = sorted([null, verdict.claimed])
+        if low < verdict.interval[0] and verdict.interval[1] < high:
+            return f"{text}, real but smaller than claimed"
+    return text
 
 
 def retest_result(retest: Retest) -> str:

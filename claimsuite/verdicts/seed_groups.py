@@ -16,6 +16,8 @@ CLEARANCE = 20.0
 
 Five runs from that study's lower group put its true mean about ten away.
 """
+LATER_CLEARANCE = 2.0
+"""The same from ten seeds on, where a lone run from the upper group still skews the interval."""
 
 
 def too_few_to_see_a_group(arms: Iterable[Scores]) -> Scores | None:

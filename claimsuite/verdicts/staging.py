@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from claimsuite.errors import DeclarationError
 from claimsuite.verdicts.interval import ALPHA, IntervalRule
 from claimsuite.verdicts.scores import Scores
-from claimsuite.verdicts.seed_groups import CLEARANCE, ENOUGH_SEEDS, too_few_to_see_a_group
+from claimsuite.verdicts.seed_groups import CLEARANCE, ENOUGH_SEEDS, LATER_CLEARANCE, too_few_to_see_a_group
 from claimsuite.verdicts.verdict import Outcome
 
 FIRST_STAGE = 5
@@ -24,10 +24,12 @@ def stages(max_seeds: int) -> list[tuple[int, float]]:
 def refuted_too_soon(
     decide: Callable[[IntervalRule], Outcome], arms: Iterable[Scores], alpha: float, max_seeds: int
 ) -> bool:
-    """Say whether a refutation must wait for more seeds.
+    """Say whether a refutation must wait for the next stage, if there is one.
 
-    It waits only where enough seeds are to come to reveal a second group of runs, and not if it is clear.
+    It waits only where enough seeds are declared to reveal a second group of runs, and not if it is clear.
     """
-    if max_seeds < ENOUGH_SEEDS or not too_few_to_see_a_group(arms):
+    trained = [arm for arm in arms if arm.trained]
+    if max_seeds < ENOUGH_SEEDS or not trained:
         return False
-    return decide(IntervalRule(alpha, clearance=CLEARANCE)) != Outcome.NOT_REPRODUCED
+    clearance = CLEARANCE if too_few_to_see_a_group(trained) else LATER_CLEARANCE
+    return decide(IntervalRule(alpha, clearance=clearance)) != Outcome.NOT_REPRODUCED

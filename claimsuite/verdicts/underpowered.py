@@ -30,9 +30,13 @@ def underpowered(
     A noisy estimate may be far too large, so the experiment must also grow to detect the claimed size.
     `questions` is None for per-run scores.
     """
-    if goal and (need := _need(lambda look: goal.detects(look) and decided(look), alpha, seeds, questions)):
-        message = f"{need[0]} the limit: at this spread, settling {goal.size} takes about {need[1]}."
-    elif need := _need(decided, alpha, seeds, questions):
+    need = _need(decided, alpha, seeds, questions)
+    to_detect = goal and _need(lambda look: goal.detects(look) and decided(look), alpha, seeds, questions)
+    if goal and to_detect and to_detect != need:
+        message = (
+            f"{to_detect[0]} the limit: at this spread, settling {goal.size} takes about {to_detect[1]}."
+        )
+    elif need:
         message = f"{need[0]} the limit: if the estimate holds, settling it takes about {need[1]}."
     else:
         message = _beyond_reach(seeds, questions)

@@ -32,7 +32,7 @@ from claimsuite import (
 )
 from claimsuite.cache import Cache
 from claimsuite.data import load
-from claimsuite.report import terminal
+from claimsuite.report import terminal, words
 from claimsuite.report.document import ClaimReport, from_json, to_json
 from claimsuite.report.findings import claim_report
 from claimsuite.study.evidence import Drawn
@@ -41,6 +41,7 @@ from claimsuite.study.options import Options
 from claimsuite.study.problems import ProblemLoader
 from claimsuite.study.rivals import rivals_of
 from claimsuite.tiny import MODEL_FOLDER
+from claimsuite.verdicts import Retest, Rival
 
 SHORT = TOY.with_training(steps=24, curve_points=1, curve_questions=2).with_evaluation(
     questions=200, samples=2
@@ -296,3 +297,13 @@ def test_the_winner_is_the_arm_whose_rollouts_help_the_claim(applying, criterion
 )
 def test_the_retest_that_speaks_for_a_rival_is_the_least_favourable(criterion, worse, better):
     assert criterion.support(Verdict("reproduced", worse)) < criterion.support(Verdict("reproduced", better))
+
+
+@pytest.mark.parametrize(
+    ("interval", "ending"),
+    [((2.5, 5.9), "(+4.2 points, real but smaller than claimed)"), ((-1, 5.9), "(+4.2 points)")],
+)
+def test_a_headline_tells_a_smaller_gain_from_none(interval, ending):
+    found = Verdict("not reproduced", 4.2, interval, unit="points", claimed=6, null=0)
+    rival = Rival("budget", "with equal rollouts", [Retest("with equal rollouts", found, 5)])
+    assert words.against_rivals([rival]) == f", but not with equal rollouts {ending}"

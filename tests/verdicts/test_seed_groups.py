@@ -59,6 +59,8 @@ def test_a_spread_that_cannot_be_is_refused(declare, seed_sd):
         (TWO_GROUPS, {"seeds": range(8), "seed_sd": 16}, 8, "inconclusive"),
         (TWO_GROUPS[:5] * 2, {"seeds": range(10)}, 10, "not reproduced"),
         (TWO_GROUPS, {"seeds": range(10), "seed_sd": 1}, 10, "inconclusive"),
+        (TWO_GROUPS[:5] * 4, {"seeds": range(18)}, 12, "not reproduced"),
+        ([25, 29] * 5 + [27, 45] + [27] * 6, {"seeds": range(18)}, 18, "not reproduced"),
         ([27.0, 27.1] * 5, {"seeds": range(10)}, 5, "not reproduced"),
     ],
 )
