@@ -37,6 +37,7 @@ class Row:
     strip: Strip | None = None
     anchor: str | None = None
     """The id of the claim's chapter. A part of a claim has none."""
+    doubted: bool = False
 
 
 def claim_rows(claim: ClaimReport, anchor: str) -> list[Row]:
@@ -50,9 +51,8 @@ def claim_rows(claim: ClaimReport, anchor: str) -> list[Row]:
     def row(
         shown: Verdict, label: str, note: str, headline: str, strip: Strip | None, link: str | None
     ) -> Row:
-        return Row(
-            label, note, shown.verdict, headline, words.effect(shown), words.interval(shown), strip, link
-        )
+        figures = words.effect(shown), words.interval(shown)
+        return Row(label, note, shown.verdict, headline, *figures, strip, link, words.is_doubted(shown))
 
     seeds = [words.counted(len(claim.seeds), "seed")] if words.was_run(claim) else []
     note = " · ".join([claim.metric, *seeds, *words.qualifiers(claim)])

@@ -33,6 +33,7 @@ class Chapter:
     conclusion: str
     opening: list[Block]
     sections: list[Section]
+    doubted: bool = False
 
     @property
     def blocks(self) -> list[Block]:
@@ -70,7 +71,7 @@ def outline(document: Report) -> Outline:
     facts = "; ".join(f"{name}: {value}" for name, value in tables.environment(made))
     return Outline(
         tally,
-        [*filter(None, [summary, words.overrides(claims)])],
+        [*filter(None, [words.failed_rivals(claims), summary, words.overrides(claims)])],
         tables.verdicts(document),
         rows,
         chapters,
@@ -113,6 +114,7 @@ def _claim(claim: ClaimReport, anchor: str) -> Chapter:
         words.conclusion(claim),
         _opening(claim),
         [section for section in sections if section.blocks],
+        words.is_doubted(claim.verdict),
     )
 
 

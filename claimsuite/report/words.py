@@ -78,6 +78,17 @@ def against_rivals(rivals: Sequence[Rival]) -> str:
     return f", but {doubts}" if doubts else ""
 
 
+def is_doubted(verdict: Verdict) -> bool:
+    """Say whether a reproduced claim has a rival that it is not shown to survive."""
+    return not all(rival.holds for rival in verdict.rivals)
+
+
+def failed_rivals(claims: Sequence[ClaimReport]) -> str:
+    count = sum(any(rival.holds is False for rival in claim.verdict.rivals) for claim in claims)
+    verb = "fails" if count == 1 else "fail"
+    return f"{counted(count, 'reproduced claim')} {verb} when a dull explanation is tested." if count else ""
+
+
 def _brief_effect(verdict: Verdict) -> str:
     found, null = verdict.effect, verdict.null
     text = effect(verdict)
@@ -132,7 +143,8 @@ def conclusion(claim: ClaimReport) -> str:
         checks = listed(reason.check for reason in claim.verdict.reasons)
         return f"The claim was not put to the test {_setting(claim, 'to be ')}: it was stopped by {checks}."
     subject = "" if claim.verdict.parts else f" that {claim.criterion}"
-    return f"Measured by {claim.metric}, the claim{subject} is {claim.verdict.verdict} {_setting(claim)}."
+    found = f"{claim.verdict.verdict} {_setting(claim)}{against_rivals(claim.verdict.rivals)}"
+    return f"Measured by {claim.metric}, the claim{subject} is {found}."
 
 
 def _setting(claim: ClaimReport, tense: str = "") -> str:
