@@ -4,10 +4,7 @@
 
 Prints the tables of docs/verdicts.md, and exits 1 if a promise is broken under normal seed effects.
 
-A quarter of the questions are out of the baseline's reach, and the rest are solved 30 to 60% of the time,
-on 4 samples. A gain is spread evenly over the rest, or comes from a few questions that go from never solved
-to always solved. Each run has a seed effect of its own. Errors are counted at the boundary of a claim, where
-they are likeliest.
+Errors are counted at the boundary of a claim, where they are likeliest.
 
 --countdown names replication/b_run_registry.csv of github.com/yongshenglian/countdown-rlvr-collapse-artifact
 (b3d9b21, CC BY 4.0): ten real runs each of three methods, which end in two groups. They are resampled, and
@@ -15,20 +12,35 @@ the benchmark also exits 1 if over 5% of true claims are refuted with ten seeds 
 """
 
 import argparse
-import csv
 import math
 import sys
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
-from functools import cache, partial
-from itertools import permutations, product
+from functools import cache
+from itertools import product
 from pathlib import Path
 
 import attrs
 import numpy as np
 from scipy.special import bdtrc
+from simulation import (
+    BASELINE,
+    EFFECT,
+    HALF_GAIN,
+    NOISES,
+    QUESTIONS,
+    SEEDS,
+    SETTINGS,
+    SPEEDUP,
+    Rule,
+    Setting,
+    curve_experiment,
+    experiment,
+    run_stages,
+)
 from tabulate import tabulate
+from two_groups import countdown_table, waiting_table
 
 from claimsuite.verdicts import (
     AllOf,
@@ -36,7 +48,6 @@ from claimsuite.verdicts import (
     AtMost,
     Beats,
     Criterion,
-    Curve,
     Equivalent,
     Faster,
     Gain,
@@ -44,46 +55,12 @@ from claimsuite.verdicts import (
     Outcome,
     Ranking,
     Recovery,
-    Scores,
-    stages,
 )
 from claimsuite.verdicts.criterion import ByArm, near_enough, outcome_of
-from claimsuite.verdicts.interval import ALPHA, IntervalRule, student
+from claimsuite.verdicts.interval import IntervalRule, student
 from claimsuite.verdicts.scores import Floats
-from claimsuite.verdicts.seed_groups import ENOUGH_SEEDS
-from claimsuite.verdicts.staging import refuted_too_soon
 
 PROMISE = 0.025
-EFFECT = 4.0
-SAMPLES = 4
-OUT_OF_REACH = 0.25
-BASELINE = (1 - OUT_OF_REACH) * 45
-SEED_SD = 1.0
-COLLAPSE_RATE, COLLAPSE_SIZE = 0.1, 15.0
-GAINS = {"base": 0, "twin": 0, "gain": EFFECT, "double": 2 * EFFECT}
-
-STEPS = np.arange(0, 49, 4)
-SPEEDUP, FINAL_GAIN, TIME_CONSTANT = 2.7, 12.0, 25.0
-
-Rule = Callable[[ByArm, IntervalRule], Outcome]
-
-
-@attrs.frozen
-class Setting:
-    noise: str
-    spread: str
-    seeds: int
-    staged: bool
-    questions: int
-
-
-SEEDS = {"3": (3, False), "5": (5, False), "10": (10, False), "5, 8, 10": (10, True)}
-QUESTIONS = (30, 200, 1000)
-NOISES = ("normal", "heavy-tailed", "collapse")
-SETTINGS = [
-    Setting(noise, spread, *seeds, questions)
-    for noise, spread, seeds, questions in product(NOISES, ("even", "few"), SEEDS.values(), QUESTIONS)
-]
 
 
 @attrs.frozen
@@ -181,102 +158,10 @@ CASES = {
 NAIVE = {"Question-only test": naive(question_only), "Seed bootstrap": naive(seed_bootstrap)}
 
 
-def learning(steps: Floats) -> Floats:
-    return FINAL_GAIN * (1 - np.exp(-steps / TIME_CONSTANT))
-
-
-HALF_GAIN = float(learning(STEPS[-1])) / 2
-ARRIVAL = -TIME_CONSTANT * math.log(1 - HALF_GAIN / FINAL_GAIN)
-# The twin is on a curve of another shape, which ends higher but reaches the target at the same step.
-TWIN_RATE = -math.log(1 - HALF_GAIN / (2 * FINAL_GAIN)) / ARRIVAL
-CURVES = {
-    "base": learning(STEPS),
-    "twin": 2 * FINAL_GAIN * (1 - np.exp(-TWIN_RATE * STEPS)),
-    "gain": learning(STEPS * SPEEDUP),
-}
 CURVE_CASES = {
     name: Case.of(*(Faster(arm, "base", times=SPEEDUP, target=target) for arm in ("twin", "gain")))
     for name, target in (("Faster", None), ("Faster, fixed target", BASELINE + HALF_GAIN))
 }
-
-
-def seed_effects(rng: np.random.Generator, setting: Setting, arm: str) -> Floats:
-    """(S,) in points, with mean 0. The baseline never collapses: unequal risks are the hard case."""
-    if setting.noise == "heavy-tailed":
-        return np.clip(SEED_SD * rng.standard_t(3, setting.seeds), -15, 15)
-    effects_S = SEED_SD * rng.standard_normal(setting.seeds)
-    if setting.noise == "collapse" and arm != "base":
-        effects_S += COLLAPSE_SIZE * (COLLAPSE_RATE - (rng.random(setting.seeds) < COLLAPSE_RATE))
-    return effects_S
-
-
-def sample(rng: np.random.Generator, spread: str, ease_Q: Floats, gain: Floats, luck: Floats) -> Floats:
-    """Accuracies on each question, along a new last axis, for gains and seed effects in points."""
-    gain, luck = np.asarray(gain)[..., None] / 100, luck[..., None] / 100
-    lift = luck + gain if spread == "even" else luck
-    within_reach = 0.3 + (0.3 * (ease_Q - OUT_OF_REACH) + lift) / (1 - OUT_OF_REACH)
-    chance = np.where(ease_Q >= OUT_OF_REACH, within_reach, ease_Q < gain if spread == "few" else 0.0)
-    return (rng.random((SAMPLES, *chance.shape)) < chance).sum(axis=0) / SAMPLES
-
-
-def experiment(rng: np.random.Generator, setting: Setting) -> Callable[[int], ByArm]:
-    """One experiment, as the scores of its first so many seeds."""
-    ease_Q = rng.random(setting.questions)
-    values = {
-        arm: sample(rng, setting.spread, ease_Q, np.float64(gain), seed_effects(rng, setting, arm))
-        for arm, gain in GAINS.items()
-    }
-    one = ("a",) * setting.questions
-    two = one[: len(one) // 3] + ("b",) * (len(one) - len(one) // 3)
-
-    def first(seeds: int) -> ByArm:
-        scores = {arm: Scores(values[arm][:seeds], range(seeds), one, True) for arm in values}
-        for arm in ("base", "twin", "gain"):
-            scores[f"{arm}/macro"] = attrs.evolve(scores[arm], benchmarks=two)
-        fewer = max(3, seeds - 2)
-        return {**scores, "unpaired": Scores(values["base"][:fewer], range(100, 100 + fewer), one, True)}
-
-    return cache(first)
-
-
-def curve_experiment(rng: np.random.Generator, setting: Setting) -> Callable[[int], ByArm]:
-    """The same with learning curves. Runs start alike, and a seed's effect grows as its run learns."""
-    ease_Q = rng.random(setting.questions)
-    values = {
-        arm: sample(
-            rng,
-            setting.spread,
-            ease_Q,
-            gain_T,
-            np.outer(seed_effects(rng, setting, arm), gain_T / gain_T[-1]),
-        )
-        for arm, gain_T in CURVES.items()
-    }
-
-    def first(seeds: int) -> ByArm:
-        curves = {arm: Curve(STEPS, np.tile(STEPS, (seeds, 1)), values[arm][:seeds]) for arm in values}
-        benchmarks = ("a",) * setting.questions
-        return {
-            arm: Scores(curve.values[:, -1], range(seeds), benchmarks, True, curve=curve)
-            for arm, curve in curves.items()
-        }
-
-    return cache(first)
-
-
-def run_stages(
-    rule: Rule, first: Callable[[int], ByArm], most: int, *, staged: bool = True, waits: bool = True
-) -> tuple[Outcome, int]:
-    """Return the outcome and the seeds that it took. Unless it `waits`, any refutation ends the trial."""
-    for seeds, alpha in stages(most) if staged else [(most, ALPHA)]:
-        outcome = rule(first(seeds), IntervalRule(alpha))
-        if outcome == Outcome.REPRODUCED:
-            break
-        if outcome == Outcome.NOT_REPRODUCED and not (
-            waits and refuted_too_soon(partial(rule, first(seeds)), first(seeds).values(), alpha, most)
-        ):
-            break
-    return outcome, seeds
 
 
 def simulate(setting: Setting, repeats: int, curve_repeats: int, seed: int) -> dict[str, Counter[str]]:
@@ -302,100 +187,6 @@ def simulate(setting: Setting, repeats: int, curve_repeats: int, seed: int) -> d
                     no=int(seen[case.hopeless] == Outcome.NOT_REPRODUCED),
                 )
     return counts
-
-
-COUNTDOWN_GAIN, COUNTDOWN_SD, COUNTDOWN_LIMIT = 5.0, 16.0, 0.05
-COUNTDOWN_SEEDS = (3, 5, 8, 10, 12, 18, 30)
-GROUP_RULES = {"Stop at once": (False, None), "Default": (True, None), "seed_sd=16": (True, COUNTDOWN_SD)}
-"""Whether an early refutation waits for more seeds, and the spread that is stated."""
-Draw = Callable[[np.random.Generator, int], tuple[Floats, Floats | None]]
-
-
-def countdown_draws(file: Path) -> dict[str, Draw]:
-    """Ways to resample two arms whose means are equal. A baseline of None is an untrained model."""
-    with file.open(encoding="utf-8") as rows:
-        runs = sorted(csv.DictReader(rows), key=lambda row: int(row["seed"]))
-    pools = {}
-    for method in dict.fromkeys(run["method"] for run in runs):
-        points = np.array(
-            [float(run["step300_countdown_val_acc"]) for run in runs if run["method"] == method]
-        )
-        pools[method] = points - points.mean()
-
-    def draw(a: str, b: str | None, paired: bool, rng: np.random.Generator, seeds: int) -> tuple:
-        picks = rng.integers(len(pools[a]), size=(2, seeds))
-        return pools[a][picks[0]], None if b is None else pools[b][picks[0 if paired else 1]]
-
-    ways = [(a, b, False) for a, b in product(pools, [None, *pools])]
-    ways += [(a, b, True) for a, b in permutations(pools, 2)]
-    return {
-        f"{a} over {b or 'untrained'}{', by seed' * paired}": partial(draw, a, b, paired)
-        for a, b, paired in ways
-    }
-
-
-def stating(first: Callable[[int], ByArm], seed_sd: float | None) -> Callable[[int], ByArm]:
-    if seed_sd is None:
-        return first
-    return cache(
-        lambda seeds: {arm: attrs.evolve(each, seed_sd=seed_sd) for arm, each in first(seeds).items()}
-    )
-
-
-def refuted(draw: Draw, most: int, gain: float, claimed: float, repeats: int, seed: int) -> dict[str, float]:
-    """The share of resampled experiments in which each rule refutes the claim."""
-    rng, rule, counts = np.random.default_rng([seed, most]), Beats("a", "b", points=claimed).decide, Counter()
-
-    def arm(points_S: Floats | None, seeds: int) -> Scores:
-        values_S1 = 0.45 + (np.zeros(seeds) if points_S is None else points_S[:seeds])[:, None] / 100
-        return Scores(values_S1, range(seeds), ("",), True, per_question=False, trained=points_S is not None)
-
-    for _ in range(repeats):
-        a_S, b_S = draw(rng, most)
-        first = cache(lambda seeds, a_S=a_S, b_S=b_S: {"a": arm(a_S + gain, seeds), "b": arm(b_S, seeds)})
-        for name, (waits, seed_sd) in GROUP_RULES.items():
-            outcome, _ = run_stages(rule, stating(first, seed_sd), most, waits=waits)
-            counts[name] += outcome == Outcome.NOT_REPRODUCED
-    return {name: counts[name] / repeats for name in GROUP_RULES}
-
-
-def countdown_table(file: Path, repeats: int, seed: int) -> tuple[str, list[str]]:
-    """Return the table of wrong and right refutations, and the settings that pass the limit."""
-    draws, rows, broken = countdown_draws(file), [], []
-    for most in COUNTDOWN_SEEDS:
-        wrong = [
-            refuted(draw, most, COUNTDOWN_GAIN, COUNTDOWN_GAIN, repeats, seed) for draw in draws.values()
-        ]
-        right = [refuted(draw, most, 0, 25, repeats // 10, seed) for draw in draws.values()]
-        worst = {name: max(each[name] for each in wrong) for name in GROUP_RULES}
-        power = {name: np.mean([each[name] for each in right]) for name in GROUP_RULES}
-        cells = [f"{100 * worst[name]:.1f} / {100 * power[name]:.0f}" for name in GROUP_RULES]
-        rows.append([", ".join(str(seeds) for seeds, _ in stages(most)), *cells])
-        covered = ["seed_sd=16", *["Default"] * (most >= ENOUGH_SEEDS)]
-        broken += [
-            f"{name} at {most} seeds: {worst[name]:.1%} of true claims refuted on the Countdown runs"
-            for name in covered
-            if worst[name] > COUNTDOWN_LIMIT
-        ]
-    return tabulate(rows, ["Seeds", *GROUP_RULES], "github", disable_numparse=True), broken
-
-
-def waiting_table(repeats: int, seed: int) -> str:
-    """What the rules for two groups cost where seed effects are normal, with up to ten seeds."""
-    rng, rows = np.random.default_rng(seed), []
-    for questions in QUESTIONS[1:]:
-        drawn = [experiment(rng, Setting("normal", "even", 10, True, questions)) for _ in range(repeats)]
-        for truth, rule, right in (
-            ("4 points", CASES["Beats"].clear, Outcome.REPRODUCED),
-            ("none", CASES["Beats"].hopeless, Outcome.NOT_REPRODUCED),
-        ):
-            cells = []
-            for waits, seed_sd in GROUP_RULES.values():
-                ends = [run_stages(rule, stating(first, seed_sd), 10, waits=waits) for first in drawn]
-                power, seeds = np.mean([(outcome == right, seeds) for outcome, seeds in ends], axis=0)
-                cells.append(f"{100 * power:.1f} / {seeds:.1f}")
-            rows.append([questions, truth, *cells])
-    return tabulate(rows, ["Questions", "True gain", *GROUP_RULES], "github", disable_numparse=True)
 
 
 def exceeds_promise(errors: int, experiments: int, comparisons: int) -> bool:

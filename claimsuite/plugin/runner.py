@@ -37,7 +37,7 @@ MESSAGE = pytest.StashKey[str]()
 @attrs.frozen
 class Message:
     runs: dict[str, bool]
-    """Whether each run that the claim used was trained in this session, by its key."""
+    """Whether each run that the claim used had to be trained, and was not cached, by its key."""
     claim: ClaimReport | None = None
     record: str = ""
     """The path of the claim's verdicts.json."""

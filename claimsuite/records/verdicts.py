@@ -38,16 +38,15 @@ class Record:
         stored = self._read()
         for scale, claim_id, figures in claims:
             entries = stored["verdicts"].setdefault(scale, {})
-            earlier = entries.get(claim_id, {}).get(
-                "rivals", {}
-            )  # Skipping a rival must not erase its result.
+            # Skipping a rival must not erase its result.
+            earlier = entries.get(claim_id, {}).get("rivals", {})
             rivals = {
                 rival["name"]: rival["holds"] if rival["tested"] else earlier.get(rival["name"])
                 for rival in figures["rivals"]
             }
-            entries[claim_id] = {name: figures[name] for name in _KEPT} | (
-                {"rivals": rivals} if rivals else {}
-            )
+            entries[claim_id] = {name: figures[name] for name in _KEPT}
+            if rivals:
+                entries[claim_id]["rivals"] = rivals
         write_whole(self.path, json.dumps(stored, indent=1, sort_keys=True) + "\n")
 
     def _entries(self, claim_id: str) -> dict[str, Any]:
@@ -63,7 +62,7 @@ class Record:
             for by_claim in () if newer else stored["verdicts"].values():
                 for recorded in by_claim.values():
                     Outcome(recorded["verdict"])
-                    recorded.get("rivals", {}).items()
+                    recorded.get("rivals", {}).items()  # which raises unless it is a mapping
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise DataError(
                 f"{self.path} is not a record of verdicts ({error!r}). Mend it, or move it away."

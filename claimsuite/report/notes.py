@@ -18,7 +18,6 @@ class Note(NamedTuple):
 
 
 def notes_on(finding: Finding) -> list[Note]:
-    stated = finding.experiment.claim.seed_sd
     samplers = {log.sampler for arm in finding.evidence.values() for log in arm.logs}
     return [
         *_on_the_scale(finding),
@@ -26,11 +25,7 @@ def notes_on(finding: Finding) -> list[Note]:
         *_on_rollouts(finding),
         *_on_tuning(finding),
         *_on_rates(finding),
-        *(
-            [Note(f"Intervals allow for a standard deviation of {stated:g} or more between seeds.")]
-            if stated
-            else []
-        ),
+        *_on_the_spread(finding),
         *(Note(f"Sampler: {sampler}.") for sampler in sorted(samplers) if "general" in sampler),
     ]
 
@@ -107,3 +102,8 @@ def _on_rates(finding: Finding) -> Iterator[Note]:
             "To tune it, give the arm a grid: Arm(..., lr=[...]).",
             f"rate never tuned for {', '.join(plan.name for plan in untuned)}",
         )
+
+
+def _on_the_spread(finding: Finding) -> Iterator[Note]:
+    if stated := finding.experiment.claim.seed_sd:
+        yield Note(f"Intervals allow for a standard deviation of {stated:g} or more between seeds.")

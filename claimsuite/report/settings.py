@@ -28,7 +28,7 @@ def arm_settings(arm: ArmPlan) -> dict[str, str]:
     }
     if arm.method:
         settings |= flatten("method", arm.method) | flatten("train", arm.scale.train)
-        settings["train.lr"] = describe(float(arm.scale.train.rate_for(arm.method)))
+        settings["train.lr"] = describe(arm.rate)
     return settings | flatten("test", arm.scale.test)
 
 

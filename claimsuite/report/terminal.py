@@ -10,10 +10,9 @@ from tabulate import tabulate
 from claimsuite.checks.check import blocking
 from claimsuite.report import words
 from claimsuite.report.document import ClaimReport, NoVerdict
-from claimsuite.study.trial import SKIPPED
 from claimsuite.text import one_line, plain
 from claimsuite.verdicts import Outcome
-from claimsuite.verdicts.verdict import number
+from claimsuite.verdicts.verdict import SKIPPED, number
 
 CAUSE_LINES = 2
 ERROR_LINES = 5

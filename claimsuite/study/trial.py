@@ -25,8 +25,7 @@ from claimsuite.study.tuning import Tuning
 from claimsuite.verdicts import Check, Outcome, Reason, Retest, Rival, Scores, Verdict
 from claimsuite.verdicts.checking import floor_and_ceiling, identical
 from claimsuite.verdicts.staging import refuted_too_soon
-
-SKIPPED = "--claim-skip-rivals was given."
+from claimsuite.verdicts.verdict import SKIPPED
 
 
 @frozen(eq=False)
@@ -204,9 +203,8 @@ class Trial:
         """Order retests from refuted, through undecided and untested, to reproduced."""
         if retest.verdict is None:
             return 2, 0.0
-        return {False: 0, None: 1, True: 3}[retest.holds], self.experiment.claim.criterion.support(
-            retest.verdict
-        )
+        rank = {False: 0, None: 1, True: 3}[retest.holds]
+        return rank, self.experiment.claim.criterion.support(retest.verdict)
 
     def _retest(self, change: str, experiment: Experiment, retests: int) -> Asking[Retest]:
         """Judge the claim again. A crash here is reported, and leaves the verdict standing."""

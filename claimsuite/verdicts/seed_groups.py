@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from claimsuite.verdicts.scores import Scores
 
 RARER_GROUP = 0.3
-"""The share of clip-higher's runs that end high in `benchmarks/calibration.py`'s Countdown study."""
+"""The share of clip-higher's runs that end high in the Countdown study of docs/verdicts.md."""
 ENOUGH_SEEDS = 10
 """So many seeds miss that group 2.8% of the time."""
 CLEARANCE = 20.0

@@ -11,6 +11,8 @@ from claimsuite.records.verdicts import Outcome
 from claimsuite.verdicts.scores import as_tuple
 
 THESE_QUESTIONS = "on these questions only"
+SKIPPED = "--claim-skip-rivals was given."
+"""The obstacle of a retest that the user left out."""
 
 
 @attrs.frozen

@@ -1,13 +1,14 @@
 """A quick, seeded part of benchmarks/calibration.py."""
 
-import runpy
 from collections import Counter
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
-calibration = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/calibration.py")))
+with pytest.MonkeyPatch.context() as patch:
+    patch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
+    import calibration
+    import two_groups
 
 CRITERIA = [*calibration.CASES, *calibration.CURVE_CASES]
 SETTINGS = {
@@ -45,7 +46,7 @@ def test_the_simulation_catches_an_interval_that_ignores_one_source_of_noise(cou
 
 
 def test_true_claims_on_the_countdown_runs_are_seldom_refuted(published):
-    draw = calibration.countdown_draws(published / "countdown-ten-seeds.csv")["dapo over untrained"]
-    five, ten = (calibration.refuted(draw, most, 5, 5, repeats=1500, seed=1) for most in (5, 10))
+    draw = two_groups.countdown_draws(published / "countdown-ten-seeds.csv")["dapo over untrained"]
+    five, ten = (two_groups.refuted(draw, most, 5, 5, repeats=1500, seed=1) for most in (5, 10))
     assert five["Stop at once"] > 0.12 < ten["Stop at once"]
     assert max(ten["Default"], ten["seed_sd=16"], five["seed_sd=16"]) <= 0.05
