@@ -1,5 +1,7 @@
 """The teacher is a run of GRPO four times as long, whose own cost is not counted."""
 
+from departures import OUR_SETTING
+
 from algorithms import GRPO, Distillation
 from claimsuite import Arm, Beats, Claim, PassAt, Source
 
@@ -14,4 +16,9 @@ claim = Claim(
     metric=PassAt(1),
     criterion=Beats("student", "rl", points=5),
     source=Source("Qwen3 technical report, arXiv 2505.09388"),
+    departures=(
+        OUR_SETTING,
+        "The teacher is a run of GRPO from the same base, where the report's is a larger model.",
+        "The arms are matched on rollouts, where the report counts GPU-hours.",
+    ),
 )

@@ -1,5 +1,7 @@
 """Both arms leave out dynamic sampling, which would draw four times the rollouts, and share a rate."""
 
+from departures import OUR_SETTING
+
 from algorithms import DAPO, HighEntropy
 from claimsuite import Arm, Claim, NoWorse, PassAt, Source
 
@@ -12,4 +14,9 @@ claim = Claim(
     metric=PassAt(1),
     criterion=NoWorse("fifth", "all", points=5),
     source=Source("Wang et al., arXiv 2506.01939"),
+    departures=(
+        OUR_SETTING,
+        "Both arms leave out dynamic sampling.",
+        "We ask for no loss, as the paper finds at 8B. Its gains are at 14B and 32B.",
+    ),
 )

@@ -1,5 +1,7 @@
 """The penalty and the advantages are the paper's."""
 
+from departures import OUR_SETTING
+
 from algorithms import RLOO
 from claimsuite import AllOf, Arm, Beats, Claim, Length, NoWorse, PassAt, Source
 
@@ -13,4 +15,5 @@ claim = Claim(
         NoWorse("short", "plain", points=5),
     ),
     source=Source("Arora and Zanette, arXiv 2502.04463"),
+    departures=(OUR_SETTING, "The sizes are ours. The paper's vary with the benchmark."),
 )

@@ -1,5 +1,7 @@
 """Punishing wrong answers alone should raise pass@1 and keep the range of answers."""
 
+from departures import OUR_SETTING
+
 from algorithms import NegativeOnly
 from claimsuite import TOY, AllOf, Beats, Claim, NoWorse, PassAt, Source, Untrained
 
@@ -13,4 +15,5 @@ claim = Claim(
     ),
     source=Source("Zhu et al., arXiv 2506.01347"),
     scales={"toy": TOY.with_evaluation(questions=200)},
+    departures=(OUR_SETTING, "The paper's k goes up to 256."),
 )

@@ -1,4 +1,6 @@
-"""Both arms train on one family of problems, and are tested on the other. Their gains are not matched."""
+"""Both arms train on one family of problems, and are tested on the other."""
+
+from departures import OUR_SETTING
 
 from algorithms import GRPO, SFT
 from claimsuite import TOY, Beats, Claim, Dataset, PassAt, Source
@@ -14,4 +16,5 @@ claim = Claim(
     criterion=Beats("rl", "sft", points=2, on="toy-codes"),
     source=Source("Shenfeld et al., arXiv 2509.04259"),
     scales={"toy": TOY.with_training(data=MOVES)},
+    departures=(OUR_SETTING, "The arms' gains on the new task are not matched, as they are in the paper."),
 )

@@ -1,4 +1,6 @@
-"""The lag is a sixth of the run's 400 updates, where the paper's is 256."""
+"""The lag is a sixth of the run's 400 updates."""
+
+from departures import OUR_SETTING
 
 from algorithms import GRPO, M2PO
 from claimsuite import AllOf, Arm, Beats, Claim, NoWorse, PassAt, Source
@@ -10,4 +12,9 @@ claim = Claim(
     metric=PassAt(1),
     criterion=AllOf(Beats("fresh", "stale", points=2), NoWorse("m2po", "fresh", points=5)),
     source=Source("Zheng et al., arXiv 2510.01161"),
+    departures=(
+        OUR_SETTING,
+        "The lag is 64 updates, where the paper's is 256.",
+        "The last checkpoint is tested, where the paper takes the best.",
+    ),
 )

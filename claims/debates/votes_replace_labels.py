@@ -1,4 +1,6 @@
-"""TTRL trains on the training problems here, where the paper uses the unlabelled test questions."""
+"""A model's commonest answer may be right often enough to stand in for the gold."""
+
+from departures import OUR_SETTING
 
 from algorithms import GRPO, TTRL
 from claimsuite import Claim, PassAt, Recovery, Source, Untrained
@@ -10,4 +12,8 @@ claim = Claim(
     metric=PassAt(1),
     criterion=Recovery("votes", "labels", "base", at_least=0.75),
     source=Source("TTRL, arXiv 2504.16084"),
+    departures=(
+        OUR_SETTING,
+        "TTRL trains on the training problems, where the paper uses the unlabelled test questions.",
+    ),
 )

@@ -1,6 +1,6 @@
 """Effect 1. A fall in entropy does not show learning: clipping causes one under random rewards too."""
 
-from effect_setting import EARLY_ENTROPY, LATE_ENTROPY, SEEDS, SHARE
+from effect_setting import DEPARTURES, EARLY_ENTROPY, LATE_ENTROPY, SEEDS, SHARE
 
 from algorithms import GRPO
 from claimsuite import At, Beats, Claim, Source
@@ -17,4 +17,5 @@ claim = Claim(
         lower_is_better=True,
     ),
     source=Source("Cui et al., arXiv 2505.22617"),
+    departures=DEPARTURES,
 )

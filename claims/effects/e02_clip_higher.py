@@ -1,6 +1,6 @@
 """Effect 2. Only the effect on entropy is agreed on, and not that on accuracy."""
 
-from effect_setting import LATE_ENTROPY, SEEDS, SHARE
+from effect_setting import DEPARTURES, LATE_ENTROPY, SEEDS, SHARE
 
 from algorithms import GRPO
 from claimsuite import Beats, Claim, Source
@@ -12,4 +12,5 @@ claim = Claim(
     metric=LATE_ENTROPY,
     criterion=Beats("higher", "grpo", relative=SHARE),
     source=Source("DAPO, arXiv 2503.14476"),
+    departures=(*DEPARTURES, "The arms are GRPO with no KL term, and have none of DAPO's other parts."),
 )

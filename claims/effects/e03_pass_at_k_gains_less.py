@@ -1,6 +1,6 @@
 """Effect 3. The toy's pass@64 starts near 89, so a larger gain in pass@1 is partly built in."""
 
-from effect_setting import MANY_EPOCHS, POINTS, SEEDS
+from effect_setting import DEPARTURES, MANY_EPOCHS, POINTS, SEEDS
 
 from algorithms import GRPO
 from claimsuite import Beats, Claim, Gain, PassAt, Source, Untrained
@@ -13,4 +13,5 @@ claim = Claim(
     criterion=Beats(Gain("grpo", "base"), Gain("grpo", "base", metric=PassAt(64)), points=POINTS),
     source=Source("Yue et al., arXiv 2504.13837"),
     scales=MANY_EPOCHS,
+    departures=(*DEPARTURES, "The paper's k goes up to 256 and beyond."),
 )

@@ -1,6 +1,6 @@
 """Effect 4. Rewarding right answers alone narrows a model to fewer answers than it started with."""
 
-from effect_setting import MANY_EPOCHS, POINTS, SEEDS
+from effect_setting import DEPARTURES, MANY_EPOCHS, POINTS, SEEDS
 
 from algorithms import PositiveOnly
 from claimsuite import Beats, Claim, PassAt, Source, Untrained
@@ -13,4 +13,5 @@ claim = Claim(
     criterion=Beats("base", "positive", points=POINTS),
     source=Source("Zhu et al., arXiv 2506.01347"),
     scales=MANY_EPOCHS,
+    departures=(*DEPARTURES, "The paper's k goes up to 256."),
 )

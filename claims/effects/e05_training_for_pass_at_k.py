@@ -1,6 +1,6 @@
 """Effect 5, with MaxRL's rule for the objective."""
 
-from effect_setting import LARGE_GROUPS, POINTS, SEEDS
+from effect_setting import DEPARTURES, LARGE_GROUPS, POINTS, SEEDS
 
 from algorithms import GRPO, MaxRL
 from claimsuite import Beats, Claim, PassAt, Source
@@ -13,4 +13,5 @@ claim = Claim(
     criterion=Beats("maxrl", "grpo", points=POINTS),
     source=Source("Tajwar et al., arXiv 2602.02710"),
     scales=LARGE_GROUPS,
+    departures=(*DEPARTURES, "The paper's k goes up to 256."),
 )

@@ -1,6 +1,6 @@
 """Effect 6. The run's 1,600 updates are six times the paper's lag."""
 
-from effect_setting import LONG, POINTS, SEEDS
+from effect_setting import DEPARTURES, LONG, POINTS, SEEDS
 
 from algorithms import GRPO
 from claimsuite import Arm, Beats, Claim, PassAt, Source
@@ -13,4 +13,5 @@ claim = Claim(
     criterion=Beats("fresh", "stale", points=POINTS),
     source=Source("Zheng et al., arXiv 2510.01161"),
     scales=LONG,
+    departures=(*DEPARTURES, "The last checkpoint is tested, where the paper takes the best."),
 )

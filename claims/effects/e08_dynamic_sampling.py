@@ -1,6 +1,6 @@
 """Effect 8, for each update and not for each rollout. The whole of DAPO had been seen to win at `toy`."""
 
-from effect_setting import POINTS, SEEDS
+from effect_setting import DEPARTURES, POINTS, SEEDS
 
 from algorithms import DAPO
 from claimsuite import Arm, Beats, Claim, PassAt, Source
@@ -13,4 +13,5 @@ claim = Claim(
     criterion=Beats("dynamic", "plain", points=POINTS),
     source=Source("DAPO, arXiv 2503.14476"),
     budget="steps",
+    departures=DEPARTURES,
 )

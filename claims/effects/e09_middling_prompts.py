@@ -1,6 +1,6 @@
 """Effect 9. Problems are sorted by samples that are not trained on, and the arms take as many updates."""
 
-from effect_setting import POINTS, SEEDS
+from effect_setting import DEPARTURES, POINTS, SEEDS
 
 from algorithms import GRPO
 from claimsuite import AllOf, Arm, Beats, Claim, PassAt, Source
@@ -15,4 +15,5 @@ claim = Claim(
     criterion=AllOf(Beats("middling", "hard", points=POINTS), Beats("middling", "easy", points=POINTS)),
     source=Source("Bae et al., arXiv 2504.03380"),
     budget="steps",
+    departures=(*DEPARTURES, "The bands are ours, and the paper's baseline is GRPO on all problems."),
 )

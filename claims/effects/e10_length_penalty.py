@@ -1,6 +1,6 @@
 """Effect 10. The toy's optional checks add length and nothing else, so it was designed to allow this."""
 
-from effect_setting import MARGIN, SEEDS, SHARE
+from effect_setting import DEPARTURES, MARGIN, SEEDS, SHARE
 
 from algorithms import RLOO
 from claimsuite import AllOf, Arm, Beats, Claim, Length, NoWorse, PassAt, Source
@@ -15,4 +15,5 @@ claim = Claim(
         NoWorse("penalised", "plain", points=MARGIN),
     ),
     source=Source("Arora and Zanette, arXiv 2502.04463"),
+    departures=DEPARTURES,
 )

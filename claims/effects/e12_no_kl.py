@@ -1,6 +1,6 @@
 """Effect 12. It needs a stable rate, and GRPO's lies just under a harmful one, so both arms take half."""
 
-from effect_setting import MARGIN, SEEDS
+from effect_setting import DEPARTURES, MARGIN, SEEDS
 
 from algorithms import GRPO
 from claimsuite import Arm, Claim, NoWorse, PassAt, Source
@@ -12,4 +12,5 @@ claim = Claim(
     metric=PassAt(1),
     criterion=NoWorse("without", "with", points=MARGIN),
     source=Source("DAPO, arXiv 2503.14476"),
+    departures=(*DEPARTURES, "The arms are GRPO. The paper drops the term from DAPO."),
 )

@@ -1,6 +1,6 @@
 """Effect 13, its rise. The effect counts only if its fall is reproduced too."""
 
-from effect_setting import POINTS, SEEDS
+from effect_setting import DEPARTURES, POINTS, SEEDS
 
 from algorithms import TTRL
 from claimsuite import Arm, Beats, Claim, PassAt, Source, Untrained
@@ -12,4 +12,8 @@ claim = Claim(
     metric=PassAt(1),
     criterion=Beats("ttrl", "base", points=POINTS),
     source=Source("TTRL, arXiv 2504.16084"),
+    departures=(
+        *DEPARTURES,
+        "TTRL trains on the training problems, where the paper uses the unlabelled test questions.",
+    ),
 )

@@ -1,6 +1,6 @@
 """Effect 13, its fall. The effect counts only if its rise is reproduced too."""
 
-from effect_setting import LONG, POINTS, SEEDS
+from effect_setting import DEPARTURES, LONG, POINTS, SEEDS
 
 from algorithms import TTRL
 from claimsuite import At, Beats, Claim, PassAt, Source
@@ -13,4 +13,5 @@ claim = Claim(
     criterion=Beats(At("ttrl", step=40), "ttrl", points=POINTS),
     source=Source("Shafayat et al., arXiv 2505.21444"),
     scales=LONG,
+    departures=DEPARTURES,
 )

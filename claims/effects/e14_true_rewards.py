@@ -1,6 +1,6 @@
 """Effect 14. The toy was designed to show this, and had been seen to."""
 
-from effect_setting import POINTS, SEEDS
+from effect_setting import DEPARTURES, POINTS, SEEDS
 
 from algorithms import GRPO
 from claimsuite import Arm, Beats, Claim, PassAt, RandomReward, Source
@@ -12,4 +12,5 @@ claim = Claim(
     metric=PassAt(1),
     criterion=Beats("true", "random", points=POINTS),
     source=Source("Wu et al., arXiv 2507.10532"),
+    departures=DEPARTURES,
 )

@@ -1,6 +1,6 @@
 """Effect 15, against one greedy answer, as in the paper. Scattered errors guarantee a gain on one sample."""
 
-from effect_setting import POINTS, SEEDS
+from effect_setting import DEPARTURES, POINTS, SEEDS
 
 from claimsuite import Arm, At, Beats, Claim, ConsAt, PassAt, Source, Untrained
 
@@ -11,4 +11,5 @@ claim = Claim(
     metric=PassAt(1),
     criterion=Beats(At("sampled", metric=ConsAt(32)), "greedy", points=POINTS),
     source=Source("Wang et al., arXiv 2203.11171"),
+    departures=DEPARTURES,
 )

@@ -1,6 +1,6 @@
 """Effect 16, a null control for a scale that invents differences. Tuning had shown ReMax to lag."""
 
-from effect_setting import SEEDS
+from effect_setting import DEPARTURES, SEEDS
 
 from algorithms import GRPO, PPO, RLOO, ReinforcePlusPlus, ReMax
 from claimsuite import AllOf, Claim, PassAt, Recovery, Source, Untrained
@@ -14,4 +14,5 @@ claim = Claim(
     metric=PassAt(1),
     criterion=AllOf(*(Recovery(name, "grpo", "base", at_least=0.75) for name in OTHERS)),
     source=Source("Yue et al., arXiv 2504.13837"),
+    departures=(*DEPARTURES, "The paper also compares DAPO, which is left out here."),
 )

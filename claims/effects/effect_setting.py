@@ -4,6 +4,8 @@ They exist to score a cheap scale, so their sizes and budgets were fixed before 
 changed. Each asks for the smallest effect that counts, and not for a paper's size.
 """
 
+from departures import OUR_SETTING
+
 from claimsuite import TOY, Logged
 
 SEEDS = range(8)
@@ -12,6 +14,8 @@ SHARE = 0.1
 """The smallest relative change in entropy or length that counts."""
 MARGIN = 5
 """In points, for a claim that there is little or no loss."""
+
+DEPARTURES = (OUR_SETTING, "Only the direction is the paper's. The size is the smallest that counts.")
 
 EARLY_ENTROPY = Logged("entropy", stop=0.1)
 LATE_ENTROPY = Logged("entropy", start=0.75)

@@ -1,9 +1,9 @@
 """A null control. With one update a batch every ratio is 1, and these losses have the same gradient."""
 
-from effect_setting import MARGIN, SEEDS
+from effect_setting import DEPARTURES, MARGIN, SEEDS
 
 from algorithms import GRPO, SAPO
-from claimsuite import Arm, Claim, Equivalent, PassAt
+from claimsuite import Arm, Claim, Equivalent, PassAt, Source
 
 METHODS = {"sapo": SAPO(), "grpo": GRPO(beta=0)}
 
@@ -14,4 +14,6 @@ claim = Claim(
     metric=PassAt(1),
     criterion=Equivalent("sapo", "grpo", points=MARGIN),
     waivers={"mechanism-inactive": "That the gate cannot act is the point of this control."},
+    source=Source("SAPO, arXiv 2511.20347"),
+    departures=(*DEPARTURES, "The paper makes no such claim. It follows from its loss."),
 )

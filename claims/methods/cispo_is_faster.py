@@ -1,6 +1,7 @@
 """The paper reaches DAPO's score in half the steps. The target here is `Faster`'s default."""
 
-from method_setting import OUR_SETTING, SEEDS
+from departures import OUR_SETTING
+from method_setting import SEEDS
 
 from algorithms import CISPO, DAPO
 from claimsuite import Claim, Faster, PassAt, Source

@@ -1,6 +1,7 @@
 """The paper's gain is the mean over five maths sets, at 7B."""
 
-from method_setting import OUR_SETTING, SEEDS
+from departures import OUR_SETTING
+from method_setting import SEEDS
 
 from algorithms import GMPO, GRPO
 from claimsuite import Beats, Claim, PassAt, Source

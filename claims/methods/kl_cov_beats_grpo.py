@@ -1,6 +1,7 @@
 """The size is the paper's for Qwen2.5-7B, over seven maths sets. At 32B it reports a larger one."""
 
-from method_setting import OUR_SETTING, SEEDS
+from departures import OUR_SETTING
+from method_setting import SEEDS
 
 from algorithms import GRPO, KLCov
 from claimsuite import Beats, Claim, PassAt, Source

@@ -4,5 +4,3 @@ SEEDS = range(8)
 
 SMALLEST_EFFECT = 2
 """In points, where a paper claims only a direction."""
-
-OUR_SETTING = "The model, data and budget are the scale's. The paper's own are not declared as a scale."

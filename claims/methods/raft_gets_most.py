@@ -1,6 +1,7 @@
 """Accounts of the paper's figures differ, and give RAFT over four fifths of GRPO's gain. We ask for 3/4."""
 
-from method_setting import OUR_SETTING, SEEDS
+from departures import OUR_SETTING
+from method_setting import SEEDS
 
 from algorithms import GRPO, RAFT
 from claimsuite import Claim, PassAt, Recovery, Source, Untrained

@@ -1,6 +1,7 @@
 """We could confirm no figure from the paper. An independent comparison puts it within a point of GRPO."""
 
-from method_setting import OUR_SETTING, SEEDS, SMALLEST_EFFECT
+from departures import OUR_SETTING
+from method_setting import SEEDS, SMALLEST_EFFECT
 
 from algorithms import GRPO, ReinforcePlusPlus
 from claimsuite import Claim, NoWorse, PassAt, Source

@@ -1,6 +1,7 @@
 """The paper shows curves and no figure, so we ask for the smallest effect that counts."""
 
-from method_setting import OUR_SETTING, SEEDS, SMALLEST_EFFECT
+from departures import OUR_SETTING
+from method_setting import SEEDS, SMALLEST_EFFECT
 
 from algorithms import GRPO, SAPO
 from claimsuite import Beats, Claim, PassAt, Source
