@@ -1,6 +1,8 @@
 """The `claimsuite` command."""
 
 import argparse
+import os
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module, metadata
@@ -25,7 +27,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         for name in COMMANDS:
             import_module(f"claimsuite.cli.{name}").add_parser(commands)
         options = parser.parse_args(arguments)
-        return int(options.run(options))
+        status = int(options.run(options))
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:
+        # A reader such as `head` has seen enough. Python would report the pipe again as it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
     except (ClaimsuiteError, OSError) as error:
         print(plain(f"claimsuite: {error}"), file=sys.stderr)
         return BAD_INPUT

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -129,3 +130,12 @@ def test_list_filters_by_paper_method_and_verdict(capsys, options, expected):
 def test_list_says_when_there_is_nothing_to_list(path, message, capsys):
     assert main(["list", path]) == 2
     assert message in capsys.readouterr().err
+
+
+def test_a_closed_pipe_ends_a_command_quietly():
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [Path(sys.executable).with_name("claimsuite"), "cache", "list"]
+    done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, text=True)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (141, "")
