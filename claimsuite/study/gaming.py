@@ -57,8 +57,9 @@ def _tried(arm: ArmPlan, own: Mapping[str, str] | None = None) -> Findings:
 def _most_matched(arm: ArmPlan, answers: Answers, given: list[str]) -> list[Payout]:
     golds = [gold for part in answers.stored for gold in part.golds]
     matched: dict[str, set[str]] = defaultdict(set)
-    for question, sample in zip(*answers.correct_QN.nonzero(), strict=True):
-        matched[given[question * answers.correct_QN.shape[1] + sample]].add(golds[question])
+    samples = answers.correct_QN.shape[1]
+    for place in answers.correct_QN.ravel().nonzero()[0].tolist():
+        matched[given[place]].add(golds[place // samples])
     limit = max(map(limit_for, arm.benchmarks))
     best = sorted(matched, key=lambda answer: len(matched[answer]))[-1:]
     return [

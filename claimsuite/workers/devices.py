@@ -75,11 +75,6 @@ def devices(device: str) -> list[Device]:
     return [Device(mine.gpu, mine.memory_gb / math.ceil(peers / len(chosen)))]
 
 
-def gpus() -> list[Device]:
-    """The visible GPUs with their free memory: 0 where it is not known, as for a MIG slice."""
-    return [Device(card.id, card.free_gb) for card in cards.visible()]
-
-
 def named_gpus(device: str) -> list[Card]:
     visible, index = cards.visible(), device.partition(":")[2]
     return visible[int(index) : int(index) + 1] if index else visible

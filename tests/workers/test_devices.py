@@ -83,7 +83,7 @@ def test_xdist_workers_divide_the_cores_and_the_gpus(at_once, monkeypatch):
 )
 def test_only_visible_gpus_are_used(monkeypatch, visible, expected):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
-    assert [device.gpu for device in devices.gpus()] == expected
+    assert [card.id for card in devices.named_gpus("cuda")] == expected
 
 
 def test_a_gpu_that_is_not_there_is_a_clear_error(at_once):
