@@ -48,6 +48,7 @@ SHORT = TOY.with_training(steps=24, curve_points=1, curve_questions=2).with_eval
 )
 PLAIN = GRPO(beta=0)
 CONTROL = Arm(PLAIN, reward=RandomReward())
+SLOWER_CONTROL = Arm(PLAIN, reward=RandomReward(), lr=3e-4)
 
 
 @pytest.fixture
@@ -109,7 +110,7 @@ def test_a_lead_over_an_untuned_baseline_fails_at_a_shared_rate(reproduced):
 
 
 def test_true_rewards_beat_random_ones_at_either_rate(reproduced):
-    finding = reproduced({"true": PLAIN, "random": Arm(PLAIN, reward=RandomReward(), lr=3e-4)})
+    finding = reproduced({"true": PLAIN, "random": SLOWER_CONTROL})
     assert outcomes(finding) == {"decoding": True, "rate": True}
 
 
@@ -167,14 +168,12 @@ def test_skipped_rivals_cost_nothing_and_are_named(reproduced, sharpened):
 
 class FailsAtOneRate(GRPO):
     def prepare(self, trainer):
-        if trainer._spec.training.lr < 1e-6:
+        if trainer._spec.training.lr == 3e-4:
             raise RuntimeError("out of memory")
 
 
 def test_a_rival_that_crashes_is_untested_and_leaves_the_verdict_and_the_others(reproduced):
-    finding = reproduced(
-        {"new": FailsAtOneRate(beta=0), "old": Arm(CONTROL.subject, reward=RandomReward(), lr=1e-7)}
-    )
+    finding = reproduced({"new": FailsAtOneRate(beta=0), "old": SLOWER_CONTROL})
     assert outcomes(finding) == {"decoding": True, "rate": None}
     report = claim_report(finding, "id", "address")
     table = terminal.verdict_table([report], [], {}, 200)
