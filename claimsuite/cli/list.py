@@ -53,7 +53,7 @@ def _run(args: Namespace) -> int:
         for name, claim in claims.items():
             claim_id, record = discovery.claim_id(file, name), Record(discovery.home(file) / FILE)
             verdicts = record.by_scale(claim_id)
-            verdicts = {scale: each for scale, each in verdicts.items() if args.scale in (None, scale)}
+            verdicts = {scale: each for scale, each in verdicts.items() if _is_at(scale, args.scale)}
             if _is_wanted(claim, [*verdicts.values()] or [NONE], args):
                 shown = _on_record(verdicts, record.rivals(claim_id))
                 rows.append([plain(cell) for cell in (claim_id.removesuffix("::claim"), claim.title, shown)])
@@ -80,6 +80,11 @@ def _claim_files(path: Path) -> list[Path]:
         if not any(part.startswith(".") or part == "site-packages" for part in file.relative_to(path).parts)
     )
     return [file for file in visible if discovery.claims_root(file) and discovery.may_hold_claims(file)]
+
+
+def _is_at(recorded: str, scale: str | None) -> bool:
+    """A verdict with overrides is on record under its scale's name, followed by their flags."""
+    return scale in (None, recorded, recorded.partition(" --")[0])
 
 
 def _is_wanted(claim: "Claim", verdicts: list[str], args: Namespace) -> bool:

@@ -103,6 +103,7 @@ def test_list_shows_the_record_and_a_broken_file_hides_no_other(capsys):
         ("--method dr.grpo", "b"),
         ("--method GRPO", "ac"),
         ("--verdict not-reproduced", "ab"),
+        ("--verdict reproduced --scale laptop", "b"),
         ("--verdict not-reproduced --scale toy", "b"),
         ("--verdict none --method grpo", "c"),
         ("--paper xrpo --method DrGRPO", ""),
@@ -118,6 +119,7 @@ def test_list_filters_by_paper_method_and_verdict(capsys, options, expected):
         )
     held, refuted = {"verdict": "reproduced"}, {"verdict": "not reproduced"}
     verdicts = {"tiny": {"a.py::claim": refuted}, "toy": {"a.py::claim": held, "b.py::claim": refuted}}
+    verdicts["laptop --claim-seeds 5"] = {"b.py::claim": held}
     Path("claims/verdicts.json").write_text(json.dumps({"format": 1, "verdicts": verdicts}))
     assert main(["list", "claims", *options.split()]) == 0
     out = capsys.readouterr().out
