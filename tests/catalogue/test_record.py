@@ -12,12 +12,13 @@ from claimsuite.report.notes import TOY_SCORE
 from claimsuite.report.rendering import verdict_table
 
 ROOT = Path(__file__).parents[2]
-FOLDER = ROOT / "reports" / "toy"
+FOLDERS = sorted((ROOT / "reports").iterdir())
+each_folder = pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 
 
 @pytest.fixture(scope="module")
-def report():
-    return read_report(FOLDER / "report.json")
+def reports():
+    return {folder.name: read_report(folder / "report.json") for folder in FOLDERS}
 
 
 @pytest.fixture(scope="module")
@@ -25,26 +26,41 @@ def record():
     return json.loads((ROOT / "claims" / "verdicts.json").read_text())["verdicts"]
 
 
-def test_the_evidence_verifies_and_is_small(capsys):
-    assert main(["verify", str(FOLDER)]) == 0, capsys.readouterr().out
-    kept = [FOLDER / "report.json", *(FOLDER / "evidence").rglob("*.*")]
+def table_rows(text):
+    """The rows of every table of verdicts in a page."""
+    tables = re.findall(r"^\| Claim \| Verdict \| Effect .*\n.*\n((?:\|.*\n?)+)", text, re.MULTILINE)
+    return {row for table in tables for row in table.splitlines()}
+
+
+@each_folder
+def test_the_evidence_verifies(folder, capsys):
+    assert main(["verify", str(folder)]) == 0, capsys.readouterr().out
+
+
+def test_the_evidence_is_small():
+    kept = [file for each in FOLDERS for file in (each / "report.json", *(each / "evidence").rglob("*.*"))]
     assert sum(file.stat().st_size for file in kept) < 15e6
 
 
-def test_the_record_states_the_verdicts_of_the_evidence(report, record):
-    for claim in report.claims:
-        stated = record[claim.scale][claim.id]
+@each_folder
+def test_the_record_states_the_verdicts_of_the_evidence(folder, reports, record):
+    for claim in reports[folder.name].claims:
+        stated = record[" ".join([claim.scale, *claim.overrides])][claim.id]
         assert (stated["verdict"], stated["seeds"]) == (claim.verdict.verdict, claim.seeds)
         assert stated["effect"] == pytest.approx(claim.verdict.effect)
 
 
-def test_the_tables_in_the_docs_are_those_of_the_evidence(report):
-    header, _, *rows = verdict_table(report).splitlines()
-    catalogue, readme = ((ROOT / name).read_text() for name in ("docs/catalogue.md", "README.md"))
-    assert [row for row in rows if row not in catalogue.splitlines()] == []
-    shown = readme.partition(header)[2].partition("\n\n")[0].splitlines()[2:]
-    assert shown
-    assert [row for row in shown if row not in rows] == []
+def test_the_tables_in_the_docs_are_those_of_the_evidence(reports):
+    rows = set().union(*(table_rows(verdict_table(report)) for report in reports.values()))
+    catalogue, readme = (table_rows((ROOT / name).read_text()) for name in ("docs/catalogue.md", "README.md"))
+    assert {row for row in catalogue if "at tiny scale" not in row} == rows
+    assert readme
+    assert readme <= rows
+
+
+def test_every_claim_of_a_paper_has_its_source_and_its_departures(reports):
+    unexplained = [claim.id for claim in reports["toy"].claims if not (claim.source and claim.departures)]
+    assert unexplained == ["effects/null_idle_setting.py::claim"]  # This control is our own.
 
 
 def test_the_score_that_a_toy_verdict_cites_is_the_one_on_record(record):
