@@ -48,6 +48,8 @@ def _are_seeds(seeds: Any) -> bool:
 
 def as_typed(seeds: Sequence[int]) -> str:
     """Write seeds as --claim-seeds takes them. One alone needs a comma, or it is a number of seeds."""
+    if len(seeds) > 1 and list(seeds) == list(range(seeds[0], seeds[0] + len(seeds))):
+        return f"{seeds[0]}-{seeds[-1]}"
     return ",".join(map(str, seeds)) + "," * (len(seeds) == 1)
 
 
