@@ -26,6 +26,9 @@ def add_parser(subparsers: Any) -> None:
     parser.add_argument(
         "--no-completions", action="store_true", help="take the completions out of the evidence"
     )
+    parser.add_argument(
+        "--no-series", action="store_true", help="take each run's step-by-step counters out of the report"
+    )
     parser.set_defaults(run=run)
 
 
@@ -43,6 +46,9 @@ def run(options: argparse.Namespace) -> int:
     if not source.exists():
         raise DataError(absent)
     document = files.read_report(source)
+    if options.no_series:
+        for each in (run for claim in document.claims for arm in claim.arms.values() for run in arm.runs):
+            each.series.clear()
     try:
         if options.table:
             # A README is UTF-8, whatever the terminal's encoding.

@@ -211,6 +211,18 @@ def test_without_completions_the_grading_is_taken_on_trust(copied, command):
     assert (status, "The grading, as the completions were left out" in said) == (0, True)
 
 
+def test_without_its_series_a_folder_keeps_every_figure_and_verifies(copied, command):
+    folder = copied()
+    expected = claims(folder)
+    runs = [run for arm in expected["trained"]["arms"].values() for run in arm["runs"]]
+    assert any(run["series"] for run in runs)
+    for run in runs:
+        run["series"] = {}
+    assert command("report", folder, "--no-series")[0] == 0
+    assert claims(folder) == expected
+    assert command("verify", folder)[0] == 0
+
+
 def test_a_folder_that_cannot_be_verified_says_why(copied, command, tmp_path):
     status, said = command("verify", tmp_path)
     assert (status, "has no report.json" in said) == (2, True)
