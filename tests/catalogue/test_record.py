@@ -63,6 +63,21 @@ def test_every_claim_of_a_paper_has_its_source_and_its_departures(reports):
     assert unexplained == ["effects/null_idle_setting.py::claim"]  # This control is our own.
 
 
+def test_the_docs_count_the_claims_that_lack_power(reports):
+    def open_in(report):
+        reasons = {claim.id: [each.check for each in claim.verdict.reasons] for claim in report.claims}
+        return {name for name, checks in reasons.items() if "underpowered" in checks}
+
+    declared = open_in(reports["toy"])
+    again = [report for name, report in reports.items() if name.startswith("toy-")]
+    tried = [claim.id for report in again for claim in report.claims]
+    assert len(tried) == len({*tried})  # No claim is tried until it is decided.
+    left = (declared - {*tried}).union(*map(open_in, again))
+    catalogue, readme = ((ROOT / name).read_text() for name in ("docs/catalogue.md", "README.md"))
+    assert f"settles {len(declared - left)}, and leaves {len(left)} of the 68 open" in catalogue
+    assert f"{len(declared)} lack power as declared, and\n  [{len(left)} still do]" in readme
+
+
 def test_the_score_that_a_toy_verdict_cites_is_the_one_on_record(record):
     effects = {}
     for name, stated in record["toy"].items():
