@@ -166,7 +166,7 @@ def runtime_for(model: ModelSpec) -> Runtime:
     if model not in _warm:
         while _warm:
             _warm.popitem()[1].sampler.close()
-        gc.collect()
+            gc.collect()
         torch.cuda.empty_cache()
         _warm[model] = Runtime(model)
     return _warm[model]

@@ -1,6 +1,7 @@
 """A long-lived process that runs one job at a time: its handle, then its own side."""
 
 import faulthandler
+import gc
 import os
 import signal
 import socket
@@ -153,6 +154,9 @@ def serve() -> None:
     """The worker's own main function."""
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: setattr(current, "stop", True))
+    # By default, importing torch and transformers sets off seven full collections, a sixth of its time.
+    # Young garbage, which may hold tensors, is collected as often as ever.
+    gc.set_threshold(*gc.get_threshold()[:2], 200)
     faulthandler.enable()
     faulthandler.register(signal.SIGUSR1)
     descriptor, clock = int(sys.argv.pop()), int(sys.argv.pop())
