@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 from pathlib import Path
@@ -6,6 +7,7 @@ import pytest
 from hypothesis import settings
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+gc.set_threshold(*gc.get_threshold()[:2], 200)  # A full collection is slow with thousands of tests in memory.
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")

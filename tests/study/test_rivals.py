@@ -51,6 +51,16 @@ CONTROL = Arm(PLAIN, reward=RandomReward())
 SLOWER_CONTROL = Arm(PLAIN, reward=RandomReward(), lr=3e-4)
 
 
+class FailsAtOneRate(GRPO):
+    def prepare(self, trainer):
+        if trainer._spec.training.lr == 3e-4:
+            raise RuntimeError("out of memory")
+
+
+NEW = FailsAtOneRate(beta=0, clip_high=0.21)
+"""At any rate but the slower control's it is a slight variant of PLAIN, so two tests share its runs."""
+
+
 @pytest.fixture
 def reproduced(judge, declare):
     def reproduced(arms, scale=SHORT, points=8, **options):
@@ -99,7 +109,7 @@ def test_what_was_learnt_survives_greedy_decoding_and_is_cached(reproduced, judg
 
 
 def test_a_lead_over_an_untuned_baseline_fails_at_a_shared_rate(reproduced):
-    finding = reproduced({"new": GRPO(beta=0, clip_high=0.21), "old": Arm(PLAIN, lr=1e-7)})
+    finding = reproduced({"new": NEW, "old": Arm(PLAIN, lr=1e-7)})
     assert outcomes(finding) == {"decoding": True, "rate": False}
     retests = {retest.change.split()[-1]: retest for retest in finding.verdict.rivals[1].retests}
     assert retests.keys() == {"1e-07", "0.0004"}
@@ -166,14 +176,8 @@ def test_skipped_rivals_cost_nothing_and_are_named(reproduced, sharpened):
     assert headline(finding) == "REPRODUCED at tiny scale, but rivals not tested: decoding, grader"
 
 
-class FailsAtOneRate(GRPO):
-    def prepare(self, trainer):
-        if trainer._spec.training.lr == 3e-4:
-            raise RuntimeError("out of memory")
-
-
 def test_a_rival_that_crashes_is_untested_and_leaves_the_verdict_and_the_others(reproduced):
-    finding = reproduced({"new": FailsAtOneRate(beta=0), "old": SLOWER_CONTROL})
+    finding = reproduced({"new": NEW, "old": SLOWER_CONTROL})
     assert outcomes(finding) == {"decoding": True, "rate": None}
     report = claim_report(finding, "id", "address")
     table = terminal.verdict_table([report], [], {}, 200)

@@ -144,7 +144,8 @@ class CountsOnItself(GRPO):
 
 
 def test_a_method_that_keeps_state_on_itself_is_told_where_to_keep_it(judge, declare):
-    assert "trainer.state" in judge(declare({"mine": CountsOnItself(), "base": Untrained()})).message
+    claim = declare({"mine": CountsOnItself(), "base": Untrained()}, seeds=[0])
+    assert "trainer.state" in judge(claim, force=True).message
 
 
 def test_a_misspelt_counter_gets_the_nearest_name(judge, declare):
