@@ -155,8 +155,9 @@ def serve() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: setattr(current, "stop", True))
     # By default, importing torch and transformers sets off seven full collections, a sixth of its time.
-    # Young garbage, which may hold tensors, is collected as often as ever.
-    gc.set_threshold(*gc.get_threshold()[:2], 200)
+    # Garbage may hold tensors, so they are put off only until the first job reports progress or ends.
+    usual = gc.get_threshold()
+    gc.set_threshold(*usual[:2], 200)
     faulthandler.enable()
     faulthandler.register(signal.SIGUSR1)
     descriptor, clock = int(sys.argv.pop()), int(sys.argv.pop())
@@ -168,6 +169,7 @@ def serve() -> None:
 
     def on_report(fraction: float) -> None:
         nonlocal last
+        gc.set_threshold(*usual)
         if time.monotonic() - last > 0.1:
             last = time.monotonic()
             connection.send(("progress", fraction))
@@ -184,6 +186,7 @@ def serve() -> None:
             os.environ.update(environment.items() - known.items())
             known = environment
             connection.send(_run(order))
+            gc.set_threshold(*usual)
 
 
 def _run(order: PackedJob) -> Event:

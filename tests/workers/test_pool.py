@@ -1,4 +1,5 @@
 import ctypes
+import gc
 import os
 import signal
 import subprocess
@@ -24,6 +25,21 @@ def test_workers_start_when_needed_stay_warm_and_end_with_the_pool(job, living):
         started = [child for child in psutil.Process().children() if child not in before]
     assert started
     assert not living(started)
+
+
+@pytest.mark.parametrize("reports", [True, False])
+def test_full_collections_are_put_off_only_until_a_job_reports_or_ends(job, reports):
+    def thresholds():
+        at_first = gc.get_threshold()[2]
+        if reports:
+            workers.report(0)
+        return at_first, gc.get_threshold()[2]
+
+    with Pool("cpu", workers=1) as pool:
+        raised, then = pool.run([job("first", thresholds)])["first"]
+        usual, _ = pool.run([job("second", thresholds)])["second"]
+    assert raised > usual
+    assert then == (usual if reports else raised)
 
 
 def test_each_jobs_output_goes_to_its_own_log(job, capfd):
