@@ -23,10 +23,10 @@ import numpy as np
 import peft  # noqa: F401  (before Triton is replaced, which torch and transformers look for)
 import torch
 from attrs import define
+from random_model import PROMPT_TOKENS, QWEN3_06B
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 from transformers import AutoModelForCausalLM, Qwen3Config
-from vs_trl import PROMPT_TOKENS, QWEN3_06B
 
 from claimsuite.model import logprobs, policy
 from claimsuite.model.kernels import ops

@@ -25,6 +25,7 @@ from typing import Any
 
 import numpy as np
 from attrs import frozen
+from random_model import write_random_model
 from scipy import stats
 from tabulate import tabulate
 from threadpoolctl import threadpool_limits
@@ -42,17 +43,6 @@ from claimsuite.tasks.grading import ProblemGrader
 from claimsuite.tasks.task import stop_strings
 from claimsuite.workers.devices import cpu_multiplies_bfloat16, default_device
 
-QWEN3_06B = {
-    "vocab_size": 151_936,
-    "hidden_size": 1024,
-    "intermediate_size": 3072,
-    "num_hidden_layers": 28,
-    "num_attention_heads": 16,
-    "num_key_value_heads": 8,
-    "head_dim": 128,
-    "tie_word_embeddings": True,
-}
-PROMPT_TOKENS = 96
 SCALES = {"tiny": TINY, "laptop": LAPTOP}
 WORKS = {"standard": (384, 1), "long": (4096, 1), "uneven": (4096, 152)}  # new tokens, stop tokens
 TRL_SETTINGS: dict[str, dict[str, Any]] = {
@@ -255,31 +245,6 @@ def trl_config(setup: Setup, training: Training, seed: int, setting: str) -> dic
 def scrambled(completion: str, gold: str) -> float:
     """A reward under which every group has a gradient."""
     return zlib.crc32(completion.encode()) / 2**32
-
-
-def write_random_model(folder: Path, device: str, stop_tokens: int) -> None:
-    """With a tokenizer whose words are numbers, and questions made of them."""
-    import torch
-    import transformers
-    from tokenizers import Tokenizer, models, pre_tokenizers
-
-    words = {f"w{index}": index for index in range(QWEN3_06B["vocab_size"])}
-    tokenizer = Tokenizer(models.WordLevel(words))
-    tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
-    fast = transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer, eos_token="w0", pad_token="w0")
-    fast.add_special_tokens({"eos_token": transformers.AddedToken("w0", single_word=True, special=True)})
-    fast.save_pretrained(folder / "model")
-    torch.manual_seed(0)
-    with torch.device(device):
-        config = transformers.Qwen3Config(**QWEN3_06B, eos_token_id=list(range(stop_tokens)))
-        transformers.Qwen3ForCausalLM(config).bfloat16().save_pretrained(folder / "model")
-    rng = np.random.default_rng(0)
-    for name in ("train", "test"):
-        questions = (
-            " ".join(f"w{i}" for i in ids) for ids in rng.integers(1000, len(words), (200, PROMPT_TOKENS))
-        )
-        lines = (json.dumps({"question": question, "answer": "1"}) for question in questions)
-        (folder / f"{name}.jsonl").write_text("\n".join(lines))
 
 
 def random_scale(arguments: argparse.Namespace, folder: Path) -> Scale:
