@@ -1,6 +1,7 @@
 import gc
 import json
 import os
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,10 @@ gc.set_threshold(*gc.get_threshold()[:2], 200)  # A full collection is slow with
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # The code under test calls gc.collect(), which need not walk the tests and their imports.
 
 
 def pytest_runtest_setup(item):
@@ -28,6 +33,21 @@ def shared_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CLAIMSUITE_CACHE", str(folder))
         yield folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def generated_sets_load_once():
+    """A study loads a data set once, but the tests make hundreds of studies of the same generated sets."""
+    from claimsuite.data.dataset import TINY_SETS, TOY_SETS, Dataset
+    from claimsuite.data.loading import load_any_golds
+
+    generated, load_once = set(map(Dataset, [*TINY_SETS, *TOY_SETS])), cache(load_any_golds)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            "claimsuite.study.problems.load_any_golds",
+            lambda dataset: (load_once if dataset in generated else load_any_golds)(dataset),
+        )
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -3,6 +3,7 @@ from itertools import count
 import numpy as np
 import pytest
 import torch
+from attrs import evolve
 
 import algorithms
 import graders
@@ -34,12 +35,13 @@ def gradient(run, targets):
 
 
 def assert_trains(run, steps=2):
-    before = flat(run.learner.parameters.values())
+    weights = list(run.learner.parameters.values())[-8:]  # A real model's would take 500 MB to copy whole.
+    before = flat(weights)
     for _ in range(steps):
         run.advance()
     totals = run.log.totals()
     assert totals["grad_norm"] > 0
-    assert not torch.equal(before, flat(run.learner.parameters.values()))
+    assert not torch.equal(before, flat(weights))
     assert {"kl", "entropy", "ratio", "ratio_spread", "length", "sampler_gap"} <= totals.keys()
     return totals
 
@@ -67,14 +69,18 @@ def test_every_method_takes_two_steps_on_a_pretrained_model(start_run, brief, tm
     def even_length(completion, gold):  # So weak a model needs an easy rule if its groups are to be mixed.
         return len(completion) % 2 == 0
 
-    scale = brief.with_model(id=hub_model).with_training(
-        data=Dataset(sums, question="question", answer="answer"),
-        prompts=1,
-        updates=1,
-        group_size=6,
-        max_new_tokens=5,
-        lr=1e-6,
-        reward=Reward(grader=even_length),
+    scale = (
+        evolve(brief, instruction="")
+        .with_model(id=hub_model)
+        .with_training(
+            data=Dataset(sums, question="question", answer="answer"),
+            prompts=1,
+            updates=1,
+            group_size=6,
+            max_new_tokens=5,
+            lr=1e-6,
+            reward=Reward(grader=even_length),
+        )
     )
     method = DAPO(overlong_filter=False) if name == "DAPO" else getattr(algorithms, name)()
     run = start_run(method, scale)
