@@ -1,7 +1,7 @@
 """The same GRPO steps through claimsuite's training loop and through TRL's. See docs/performance.md.
 
 python benchmarks/vs_trl.py tiny       the tiny scale on one CPU thread, with the accuracy that each reaches
-python benchmarks/vs_trl.py laptop     the same for the laptop scale. TRL takes about an hour for each seed
+python benchmarks/vs_trl.py laptop     the same for the laptop scale. TRL takes over two hours for each seed
 python benchmarks/vs_trl.py standard   random weights in Qwen3-0.6B's shape, 8 x 8 rollouts of 384 tokens
 python benchmarks/vs_trl.py long       the same with 4,096 new tokens
 python benchmarks/vs_trl.py uneven     up to 4,096 new tokens, each of which stops one time in 1,000
