@@ -70,7 +70,7 @@ LAPTOP = Scale(
     ),
     train=Training(
         "mawps-train",
-        steps=20,  # About the most at which a verdict on XRPO takes under an hour with BF16.
+        steps=20,  # Chosen by the time that a verdict takes: see docs/laptop.md.
         # Each was the best of one grid on validation questions: `python benchmarks/laptop.py rates`.
         lr=dict.fromkeys(("GRPO", "GSPO", "XRPO"), 2e-5),
         schedule="cosine",
