@@ -112,6 +112,10 @@ def provenance() -> dict[str, Any]:
     hardware = {"platform": platform.platform(), "cpus": os.cpu_count()}
     torch = sys.modules.get("torch")
     if torch is not None:
+        from llvmlite.binding import get_host_cpu_name
+
+        # Two CPUs of one capability can round differently, since the kernels and the BLAS go by the model.
+        hardware["cpu"] = get_host_cpu_name()
         hardware["cpu_capability"] = torch.backends.cpu.get_cpu_capability()
         if torch.cuda.is_initialized():
             hardware["gpu"] = torch.cuda.get_device_name()

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from llvmlite.binding import get_host_cpu_name
 
 from algorithms import GRPO, XRPO, Mechanism
 from claimsuite import (
@@ -48,6 +49,11 @@ def test_seeds_are_added_until_the_verdict_is_decided(declare, spread, seeds):
     assert better.seeds == list(range(seeds))
     assert verdict.verdict == ("reproduced" if seeds < 12 else "inconclusive")
     assert verdict.level == pytest.approx(1 - 0.05 / 3)
+
+
+def test_a_run_names_the_model_of_cpu_that_trained_it(judge, declare):
+    run = judge(declare(ARMS)).evidence["grpo"].results[0].run
+    assert run.provenance["hardware"]["cpu"] == get_host_cpu_name()
 
 
 def test_a_new_metric_evaluation_or_grader_trains_nothing(judge, declare, brief):
