@@ -283,7 +283,7 @@ def try_trl(setup: Setup, settings: list[str], steps: int) -> dict[str, dict[str
             rows[setting] = measure(run_trl, setup, steps, 0, setting, False)
         except Exception as error:  # not every setting runs on every machine
             print(f"TRL's {setting} setting did not run: {error!r}", file=sys.stderr)
-    if settings and not rows:
+    if not rows:
         sys.exit("None of TRL's settings ran.")
     return rows
 
@@ -299,8 +299,11 @@ def compare(
     ours = [measure(run_claimsuite, setup, steps, seed) for seed in seeds]
     rows = {f"claimsuite, seed {seed}": row for seed, row in zip(seeds, ours, strict=True)}
     result: dict[str, Any] = {"claimsuite_seconds": np.mean([row["step"] for row in ours]), "speedup": None}
-    if trials := try_trl(setup, arguments.trl, steps={"tiny": 3, "laptop": 1}.get(arguments.work, 2)):
-        fastest = min(trials, key=lambda setting: trials[setting]["step"])
+    if arguments.trl:
+        fastest, trials = arguments.trl[0], {}
+        if not real or len(arguments.trl) > 1:  # At laptop, the trial of one setting takes minutes.
+            trials = try_trl(setup, arguments.trl, steps={"tiny": 3, "laptop": 1}.get(arguments.work, 2))
+            fastest = min(trials, key=lambda setting: trials[setting]["step"])
         theirs = (
             [measure(run_trl, setup, steps, seed, fastest, True) for seed in seeds]
             if real
