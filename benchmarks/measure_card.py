@@ -31,7 +31,7 @@ CLAIMS = "-m pytest claims/ --claim-device cuda --claim-skip-rivals"
 # Each part's seconds, and its arguments to Python. An empty --trl leaves TRL out.
 PARTS = {
     "doctor": (50, "-m claimsuite doctor"),
-    "tests": (100, "-m pytest tests/model tests/train -m gpu -q"),
+    "tests": (115, "-m pytest tests/model tests/train tests/study -m gpu -q --numprocesses 4"),
     "standard": (25, f"{VS_TRL} standard --device cuda --steps 6 --trl"),
     "standard under 19 GB": (25, f"{VS_TRL} standard --device cuda --steps 4 --memory-gb 19 --trl"),
     "long": (55, f"{VS_TRL} long --device cuda --steps 2 --trl"),
