@@ -79,6 +79,8 @@ def _from_boxes(text: str, boxes: list[Box], truncated: bool, question: str) -> 
     while len(boxes) > 1 and boxes[-2].content != boxes[-1].content and _is_aside(text, *boxes[-2:]):
         text = text[: boxes.pop().start]
     last = boxes[-1]
+    if len(boxes) == 1 and last.content and last.end == len(text) and text.endswith(". ", 0, last.start):
+        return Extracted((last.content,))  # A box that is the whole last sentence has no words to hedge it.
     before, after = _before(text, last), _after(text, last)
     if not last.content:  # A model may repeat "put it in \\boxed{}", and then answer in words.
         is_quoted = last.content == "" and phrases.MENTIONS_BOX.search(before)

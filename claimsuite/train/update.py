@@ -53,8 +53,9 @@ class Learner:
         self.origins = Origins()
         self._training, self._declared = spec.training, spec.method
         self._runtime, self._policy, self._accelerator = runtime, runtime.policy, accelerator
-        # The forward passes of this update: whether of the reference, the rollouts and their log-probs.
-        self._passes: list[tuple[bool, Sequence[Rollout], Tensor]] = []
+        # The policy's forward passes in this update, and the reference's log-probs in this step.
+        self._passes: list[tuple[Sequence[Rollout], Tensor]] = []
+        self._of_reference: dict[Rollout, Floats] = {}
         # While `before_update` runs, its mini-batch; then the pass that it made ahead of the loss, if any.
         self._coming: list[Target] = []
         self._ahead: tuple[list[Rollout], Outputs] | None = None
@@ -127,16 +128,15 @@ class Learner:
         )
 
     def logprobs(self, rollouts: Sequence[Rollout], *, reference: bool = False) -> list[Floats]:
-        """Give each rollout's log-probs, without a new pass for those that this update has just scored."""
-        known = {
-            rollout: logprobs_BT[row, : rollout.length]
-            for of_reference, scored, logprobs_BT in self._passes
-            if of_reference == reference
-            for row, rollout in enumerate(scored)
-        }
-        missing = [rollout for rollout in rollouts if rollout not in known]
-        fresh = dict(zip(missing, self.score(missing, reference=reference), strict=True))
-        return [fresh[each].logprobs_T if each in fresh else known[each].cpu().numpy() for each in rollouts]
+        """Give each rollout's log-probs, without a new pass for those that have just been scored."""
+        known = self._of_reference if reference else {}
+        for scored, logprobs_BT in () if reference else self._passes:
+            rows_BT = logprobs_BT.cpu().numpy()
+            known |= {each: row_T[: each.length] for each, row_T in zip(scored, rows_BT, strict=True)}
+        if missing := [rollout for rollout in rollouts if rollout not in known]:
+            fresh = self.score(missing, reference=reference)
+            known |= {each: own.logprobs_T for each, own in zip(missing, fresh, strict=True)}
+        return [known[rollout] for rollout in rollouts]
 
     def learn(
         self,
@@ -155,7 +155,10 @@ class Learner:
         mini_batches = deal(groups, self._training, self.method.together, rng)
         if self._is_float16 and step % STEPS_TO_DOUBLE == 0:
             self.loss_scale = min(2 * self.loss_scale, MOST_LOSS_SCALE)
-        old = self._old_logprobs(mini_batches)
+        old, self._of_reference = self._old_logprobs(mini_batches), {}
+        if self._needs_reference:  # Taken together, a group's rollouts share far more of their prefixes.
+            active = (target for targets in mini_batches for target in self._active(targets))
+            self.logprobs([target.rollout for target in active], reference=True)
         if inspect and not mini_batches:
             inspect()
         for number in range(self._training.updates):
@@ -243,6 +246,11 @@ class Learner:
     def _zero_grad(self) -> None:
         self.optimizer.zero_grad()
 
+    @property
+    def _needs_reference(self) -> bool:
+        """An offline method's old log-probs are the reference's, unless the sampler gave those exactly."""
+        return self.method.uses_reference or (self.method.offline and not self._runtime.sampler.exact)
+
     def _active(self, targets: list[Target]) -> list[Target]:
         size = self.method.together
         units = [targets[start : start + size] for start in range(0, len(targets), size)]
@@ -276,14 +284,9 @@ class Learner:
             return torch.from_numpy(array_BT).to(self._policy.device, non_blocking=True)
 
         mask_BT = padded([1.0] * len(rollouts))
-        rescore = method.offline and not self._runtime.sampler.exact
-        ref_BT = None
-        if method.uses_reference or rescore:
-            ref_BT = forward(self._policy, rollouts, self._training.temperature, reference=True).logprobs
+        ref_BT = padded(self.logprobs(rollouts, reference=True)) if self._needs_reference else None
         logprobs_BT, values_BT, entropy_BT, of_logits_BT = self._forward_for_loss(rollouts)
-        self._passes.append((False, rollouts, logprobs_BT.detach()))
-        if ref_BT is not None:
-            self._passes.append((True, rollouts, ref_BT))
+        self._passes.append((rollouts, logprobs_BT.detach()))
         if method.offline:
             old_BT = padded([rollout.logprobs_T for rollout in rollouts]) if ref_BT is None else ref_BT
         else:

@@ -221,29 +221,69 @@ def _tree_kernels(H: int, G: int, D: int) -> tuple[Callable[..., None], Callable
     return attend, attend_backward
 
 
+@inlined
+def _odds(logits_V: Array, scale: f32, odds_V: Array) -> tuple[int, float]:
+    """Fill in each token's odds against the likeliest. Return that token, and the sum of the odds."""
+    best, top, total = 0, logits_V[0], 0.0
+    for token in range(len(logits_V)):
+        if logits_V[token] > top:
+            best, top = token, logits_V[token]
+    for token in range(len(logits_V)):
+        odds_V[token] = exp((logits_V[token] - top) * scale)
+    for token in range(len(logits_V)):
+        total += odds_V[token]
+    return best, total
+
+
+@kernel
+def normaliser(logits_CV: Array, temperature: float, out_C: Array) -> None:
+    odds_V = np.empty(logits_CV.shape[1], f32)
+    for row in range(len(logits_CV)):
+        best, total = _odds(logits_CV[row], f32(1 / temperature), odds_V)
+        out_C[row] = logits_CV[row, best] / temperature + np.log(total)
+
+
+@kernel
+def logit_gradient(
+    normaliser_C: Array, targets_C: Array, grad_C: Array, temperature: float, logits_CV: Array
+) -> None:
+    scale = f32(1 / temperature)
+    for row in range(len(logits_CV)):
+        weight, shift = grad_C[row] * scale, normaliser_C[row]
+        for token in range(logits_CV.shape[1]):
+            logits_CV[row, token] = -weight * exp(logits_CV[row, token] * scale - shift)
+        logits_CV[row, targets_C[row]] += weight
+
+
 @kernel
 def draw(
-    logprobs_RV: Array,
-    probs_RV: Array,
-    weights_RV: Array,
+    logits_RV: Array,
+    temperature: float,
+    floors_R: Array,
     rows_S: Array,
     uniforms_S: Array,
     tokens_S: Array,
     logprobs_S: Array,
     entropy_S: Array,
 ) -> None:
-    """Invert the cumulative `weights_RV` of each sample's row at its uniform."""
-    vocabulary = probs_RV.shape[1]
-    for sample, row in enumerate(rows_S):
-        total, entropy = 0.0, f32(0)
-        for token in range(vocabulary):
-            total += weights_RV[row, token]
-            entropy -= probs_RV[row, token] * max(logprobs_RV[row, token], f32(-1e4))
-        chosen, left = 0, uniforms_S[sample] * total
-        if uniforms_S[sample] < 0:  # ops.GREEDY
+    """Invert each sample's row at its uniform, over the tokens whose logits reach the row's floor."""
+    vocabulary, scale, row = logits_RV.shape[1], f32(1 / temperature), -1
+    odds_V = np.empty(vocabulary, f32)
+    for sample in np.argsort(rows_S):
+        if rows_S[sample] != row:
+            row = rows_S[sample]
+            logits_V, floor = logits_RV[row], floors_R[row]
+            best, total = _odds(logits_V, scale, odds_V)
+            top, gaps, kept = logits_V[best], f32(0), 0.0
             for token in range(vocabulary):
-                chosen = token if logprobs_RV[row, token] > logprobs_RV[row, chosen] else chosen
-        else:
-            while chosen < vocabulary - 1 and left >= weights_RV[row, chosen]:
-                left, chosen = left - weights_RV[row, chosen], chosen + 1
-        tokens_S[sample], logprobs_S[sample], entropy_S[sample] = chosen, logprobs_RV[row, chosen], entropy
+                gaps += odds_V[token] * min((top - logits_V[token]) * scale, f32(1e4))
+                odds_V[token] = odds_V[token] if logits_V[token] >= floor else f32(0)
+            for token in range(vocabulary):
+                kept += odds_V[token]
+        chosen, left = best, uniforms_S[sample] * kept
+        for token in range(vocabulary if left >= 0 else 0):  # ops.GREEDY is negative
+            if (left := left - odds_V[token]) < 0:
+                chosen = token
+                break
+        tokens_S[sample], logprobs_S[sample] = chosen, (logits_V[chosen] - top) * scale - np.log(total)
+        entropy_S[sample] = np.log(total) + gaps / total

@@ -18,12 +18,31 @@ def swiglu(gate_up_NF: Tensor) -> Tensor:
     return _SwiGLU.apply(gate_up_NF)
 
 
+def normaliser(logits_CV: Tensor, temperature: float) -> Tensor:
+    out_C = torch.empty(len(logits_CV))
+    kernels.normaliser(_array(logits_CV), float(temperature), out_C.numpy())
+    return out_C
+
+
+def logit_gradient(
+    logits_CV: Tensor,
+    normaliser_C: Tensor,
+    targets_C: Tensor,
+    grad_C: Tensor,
+    temperature: float,
+    dtype: torch.dtype,
+) -> Tensor:
+    given = _array(normaliser_C), targets_C.numpy(), _array(grad_C), float(temperature)
+    kernels.logit_gradient(*given, logits_CV.numpy())
+    return logits_CV.to(dtype)
+
+
 def draw(
-    logprobs_RV: Tensor, probs_RV: Tensor, weights_RV: Tensor, rows_S: np.ndarray, uniforms_S: np.ndarray
+    logits_RV: Tensor, temperature: float, floors_R: np.ndarray, rows_S: np.ndarray, uniforms_S: np.ndarray
 ) -> tuple[np.ndarray, ...]:
-    """Give each sample a token in proportion to its row's weights, its log-prob and the row's entropy."""
+    """Give each sample a token whose logit reaches its row's floor, its log-prob and the row's entropy."""
     drawn = tuple(np.empty(len(rows_S), kind) for kind in (np.int64, np.float32, np.float32))
-    kernels.draw(logprobs_RV.numpy(), probs_RV.numpy(), weights_RV.numpy(), rows_S, uniforms_S, *drawn)
+    kernels.draw(_array(logits_RV), float(temperature), floors_R, rows_S, uniforms_S, *drawn)
     return drawn
 
 

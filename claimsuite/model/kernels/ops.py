@@ -120,7 +120,7 @@ def _ops(backend: str) -> Ops:
     if backend == "numba":
         from claimsuite.model.kernels import numba_ops as cpu
 
-        return Ops(backend, cpu.add_norm, cpu.swiglu)
+        return Ops(backend, cpu.add_norm, cpu.swiglu, cpu.normaliser, cpu.logit_gradient)
     if backend == "triton":
         from claimsuite.model.kernels import triton_ops as gpu
 

@@ -39,10 +39,8 @@ class Trials:
 
     def of(self, backend: str) -> dict[str, Callable[[], Pairs]]:
         """Return the trials of the kernels that this backend would use, by name."""
-        if backend == "numba":
-            trials = {"draw": self._draw_on_cpu}
-        else:
-            trials = {"normaliser": self._normaliser, "logit gradient": self._logit_gradient}
+        trials = {"normaliser": self._normaliser, "logit gradient": self._logit_gradient}
+        trials |= {"draw": self._draw_on_cpu} if backend == "numba" else {}
         trials |= {"rounding": self._rounding} if self.dtype != torch.float32 else {}
         if (shape := self.shape) is None:
             return trials
@@ -114,8 +112,8 @@ class Trials:
         from claimsuite.model.kernels import numba_ops
 
         logits_RV, uniforms_R, expected = self._draws()
-        logprobs_RV = (logits_RV / TEMPERATURE).log_softmax(1)
-        given = logprobs_RV, logprobs_RV.exp(), logprobs_RV.exp(), np.arange(TOKENS), uniforms_R.numpy()
+        floors_R = np.full(TOKENS, -np.inf, np.float32)
+        given = logits_RV, TEMPERATURE, floors_R, np.arange(TOKENS), uniforms_R.numpy()
         return list(zip(map(torch.from_numpy, numba_ops.draw(*given)), expected, strict=True))
 
     def _rounding(self) -> Pairs:

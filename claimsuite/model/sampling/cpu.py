@@ -106,7 +106,7 @@ class CpuStepper:
         parents = self._parents[: self._nodes]
         parents[first:], self._tokens[first : self._nodes] = parents_N, tokens_N
         turn = self._cos_LD[depths_N], self._sin_LD[depths_N], shape.eps
-        delta_NH = self._weights.embedding[torch.from_numpy(tokens_N)].float().numpy()
+        delta_NH = self._weights.embedding.index_select(0, torch.from_numpy(tokens_N)).float().numpy()
         x_NH = np.zeros(delta_NH.shape, np.float32)
         q_NHD = np.empty((count, shape.heads, shape.head_dim), np.float32)
         for layer, kv in zip(self._layers, self._cache, strict=True):

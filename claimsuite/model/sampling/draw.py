@@ -42,9 +42,11 @@ def draw_for_rows(
         return tuple(
             each.cpu().numpy() for each in draw(logits_RV, rows, uniforms, temperature, top_p, top_k)
         )
-    logprobs_RV = (logits_RV.float() / temperature).log_softmax(1)
-    probs_RV = logprobs_RV.exp()
-    return numba_ops.draw(logprobs_RV, probs_RV, _likeliest(probs_RV, top_p, top_k), rows_S, uniforms_S)
+    floors_R = np.full(logits_RV.shape[0], -np.inf, np.float32)
+    if top_p < 1 or top_k is not None:
+        kept_RV = _likeliest((logits_RV.float() / temperature).softmax(1), top_p, top_k) > 0
+        floors_R = logits_RV.float().where(kept_RV, np.inf).amin(1).numpy()
+    return numba_ops.draw(logits_RV, temperature, floors_R, rows_S, uniforms_S)
 
 
 def _likeliest(probs_RV: Tensor, top_p: float, top_k: int | None) -> Tensor:
