@@ -1,4 +1,4 @@
-"""The teacher is a run of GRPO four times as long, whose own cost is not counted."""
+"""The teacher is a whole run of GRPO, whose own cost is not counted."""
 
 from departures import OUR_SETTING
 

@@ -1,15 +1,15 @@
-"""Both arms leave out dynamic sampling, which would draw four times the rollouts, and share a rate."""
+"""Both arms leave out dynamic sampling, which would draw four times the rollouts."""
 
 from departures import OUR_SETTING
 
 from algorithms import DAPO, HighEntropy
-from claimsuite import Arm, Claim, NoWorse, PassAt, Source
+from claimsuite import Claim, NoWorse, PassAt, Source
 
 METHODS = {"fifth": HighEntropy, "all": DAPO}
 
 claim = Claim(
     "The fifth of the tokens with the highest entropy is enough",
-    arms={name: Arm(kind(dynamic_sampling=False), lr=4e-4) for name, kind in METHODS.items()},
+    arms={name: kind(dynamic_sampling=False) for name, kind in METHODS.items()},
     metric=PassAt(1),
     criterion=NoWorse("fifth", "all", points=5),
     source=Source("Wang et al., arXiv 2506.01939"),

@@ -1,4 +1,4 @@
-"""Both arms train on one family of problems, and are tested on the other."""
+"""Both arms train on one family of problems, and are tested on another."""
 
 from departures import OUR_SETTING
 

@@ -1,4 +1,4 @@
-"""The lag is a sixth of the run's 400 updates."""
+"""At `toy` the lag is about a tenth of the run's 600 updates."""
 
 from departures import OUR_SETTING
 

@@ -3,11 +3,11 @@
 from effect_setting import DEPARTURES, POINTS
 
 from algorithms import DAPO
-from claimsuite import Arm, Beats, Claim, PassAt, Source
+from claimsuite import Beats, Claim, PassAt, Source
 
 claim = Claim(
     "Dynamic sampling gains more for each update",
-    arms={"dynamic": Arm(DAPO(), lr=4e-4), "plain": Arm(DAPO(dynamic_sampling=False), lr=4e-4)},
+    arms={"dynamic": DAPO(), "plain": DAPO(dynamic_sampling=False)},
     metric=PassAt(1),
     criterion=Beats("dynamic", "plain", points=POINTS),
     source=Source("DAPO, arXiv 2503.14476"),

@@ -1,13 +1,13 @@
-"""Effect 12. It needs a stable rate, and GRPO's lies just under a harmful one, so both arms take half."""
+"""Effect 12. Both arms had been run on validation problems, to see that the toy is steady."""
 
 from effect_setting import DEPARTURES, MARGIN
 
 from algorithms import GRPO
-from claimsuite import Arm, Claim, NoWorse, PassAt, Source
+from claimsuite import Claim, NoWorse, PassAt, Source
 
 claim = Claim(
     "Removing the KL term does not lower pass@1",
-    arms={"without": Arm(GRPO(beta=0), lr=2e-4), "with": Arm(GRPO(), lr=2e-4)},
+    arms={"without": GRPO(beta=0), "with": GRPO()},
     metric=PassAt(1),
     criterion=NoWorse("without", "with", points=MARGIN),
     source=Source("DAPO, arXiv 2503.14476"),

@@ -1,6 +1,10 @@
-"""Effect 14. The toy was designed to show this, and had been seen to."""
+"""Effect 14. If random rewards did as well as true ones, no comparison of methods here would mean much.
 
-from effect_setting import DEPARTURES, POINTS
+The toy was designed to show this, and had been seen to.
+"""
+
+from effect_setting import POINTS, SMALLEST_SIZE
+from grpo_setting import SCALES
 
 from algorithms import GRPO
 from claimsuite import Arm, Beats, Claim, PassAt, RandomReward, Source
@@ -11,5 +15,9 @@ claim = Claim(
     metric=PassAt(1),
     criterion=Beats("true", "random", points=POINTS),
     source=Source("Wu et al., arXiv 2507.10532"),
-    departures=DEPARTURES,
+    scales=SCALES,
+    departures=(
+        SMALLEST_SIZE,
+        "The paper scale is that of the GRPO paper. Wu et al. train on arithmetic that they generate.",
+    ),
 )

@@ -1,4 +1,4 @@
-"""Effect 15, against one greedy answer, as in the paper. Scattered errors guarantee a gain on one sample."""
+"""Effect 15, against one greedy answer, as in the paper. The toy's sums were designed to show it."""
 
 from effect_setting import DEPARTURES, POINTS
 

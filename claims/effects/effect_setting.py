@@ -14,7 +14,8 @@ SHARE = 0.1
 MARGIN = 5
 """In points, for a claim that there is little or no loss."""
 
-DEPARTURES = (OUR_SETTING, "Only the direction is the paper's. The size is the smallest that counts.")
+SMALLEST_SIZE = "Only the direction is the paper's. The size is the smallest that counts."
+DEPARTURES = (OUR_SETTING, SMALLEST_SIZE)
 
 EARLY_ENTROPY = Logged("entropy", stop=0.1)
 LATE_ENTROPY = Logged("entropy", start=0.75)

@@ -9,7 +9,7 @@ METHODS = {"sapo": SAPO(), "grpo": GRPO(beta=0)}
 
 claim = Claim(
     "On-policy, a smooth gate and a clip train alike",
-    arms={name: Arm(method, updates=1, lr=4e-4) for name, method in METHODS.items()},
+    arms={name: Arm(method, updates=1) for name, method in METHODS.items()},
     metric=PassAt(1),
     criterion=Equivalent("sapo", "grpo", points=MARGIN),
     waivers={"mechanism-inactive": "That the gate cannot act is the point of this control."},

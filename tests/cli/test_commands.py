@@ -72,7 +72,7 @@ def test_the_copy_holds_the_claims_that_are_listed(capsys):
 
 def test_copy_keeps_what_the_user_changed_and_restores_what_is_missing(capsys):
     main(["copy", "project"])
-    edited, deleted = Path("project/claims/grpo_improves.py"), Path("project/claims/true_rewards_matter.py")
+    edited, deleted = Path("project/claims/grpo_improves.py"), Path("project/claims/published_score.py")
     edited.write_text("precious")
     deleted.unlink()
     capsys.readouterr()
