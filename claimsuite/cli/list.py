@@ -56,7 +56,7 @@ def _run(args: Namespace) -> int:
             claim_id = discovery.claim_id(file, name)
             verdicts = _one_for_each_scale(record.of(claim_id), args.scale)
             if _is_wanted(claim, [each["verdict"] for each in verdicts.values()] or [NONE], args):
-                shown = "\n".join(_described(*each) for each in verdicts.items())
+                shown = "\n".join(described(*each) for each in verdicts.items())
                 rows.append([plain(cell) for cell in (claim_id.removesuffix("::claim"), claim.title, shown)])
     if not count and not broken:
         raise DeclarationError(f"{path} holds no claims. `claimsuite new NAME` writes one.")
@@ -112,7 +112,7 @@ def _key(method: str) -> str:
     return re.sub(r"\W|_", "", method.replace("+", "plus")).casefold()
 
 
-def _described(setting: str, entry: Recorded) -> str:
+def described(setting: str, entry: Recorded) -> str:
     figures, unit = [], entry.get("unit", "")
     if (effect := entry.get("effect")) is not None:
         ends = ", ".join(

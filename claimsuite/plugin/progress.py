@@ -1,4 +1,4 @@
-"""Shows the runs that are training, and each claim's interval as it narrows."""
+"""Shows the runs that are training, each claim's interval as it narrows, and its verdict once reached."""
 
 import time
 from datetime import timedelta
@@ -36,7 +36,8 @@ class Watcher:
     def look(self, claim_id: str, finding: Finding, retest: str | None) -> None:
         verdict, name = finding.verdict, " ".join(filter(None, [claim_id, retest]))
         found = "; ".join(part.evidence for part in verdict.parts or [verdict])
-        self._print(one_line(f"claimsuite: {name}, open at {counted(finding.count, 'seed')}: {found}"))
+        state = "open" if verdict.is_unfinished else verdict.verdict if retest else verdict.verdict.upper()
+        self._print(one_line(f"claimsuite: {name}, {state} at {counted(finding.count, 'seed')}: {found}"))
 
     def erase(self) -> None:
         if self._terminal.isatty():

@@ -11,7 +11,6 @@ from claimsuite.study.trial import Finding
 
 EXTRA = "extra_rollouts/"
 TOY_CAVEAT = "The toy shows whether a mechanism acts, not what a real model would gain. See docs/scales.md."
-"""A test holds these counts against the verdicts on record."""
 
 
 class Note(NamedTuple):

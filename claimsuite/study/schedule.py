@@ -58,7 +58,7 @@ class Study:
     cache: Cache = field(factory=Cache)
     on_progress: Callable[[Progress], None] | None = None
     on_look: Callable[[str, Finding, str | None], None] | None = None
-    """This is given a claim's id, a look that left it open and that look's retest."""
+    """This is given a claim's id, each of its looks and that look's retest."""
     clock: Clock = field(init=False)
     runs: dict[str, set[str]] = field(factory=dict, init=False)
     """Keys of the finished runs that each claim used, tuning and rivals included."""

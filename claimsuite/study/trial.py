@@ -70,7 +70,7 @@ class Trial:
     experiment: Experiment
     clock: Clock = field(factory=Clock)
     on_look: Callable[[Finding, str | None], None] | None = None
-    """This is told of each look that leaves the claim open, and of the retest that it belongs to."""
+    """This is told of each look, and of the retest that it belongs to."""
     _retest: str | None = None
     """In a retest, this is the change that its rival makes."""
     _retests: int = 0
@@ -130,12 +130,12 @@ class Trial:
         for count, following in pairwise([*counts, None]):
             assert count is not None
             finding = yield from self._look(count, weight)
+            if self.on_look and finding.basis and finding.count == count:
+                self.on_look(finding, self._retest)
             if following is None or finding.count < count or self._is_final(finding):
                 break
             if finding.basis:
                 weight = (finding.basis.seeds_to_decide() - count) / (following - count)
-                if self.on_look:
-                    self.on_look(finding, self._retest)
         return finding
 
     def _look(self, count: int, weight: float = 1.0) -> Asking[Finding]:

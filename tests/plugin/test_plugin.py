@@ -402,3 +402,15 @@ def test_a_replication_runs_on_other_seeds_and_is_held_against_the_record(projec
     result = run("claims/", "--claim-first-seed", "1000", "--claim-strict", "-v")
     result.assert_outcomes(passed=1, xfailed=1)
     assert "seed 1000 1001" in " ".join(result.stdout.str().split())
+
+
+def test_a_verdict_is_printed_as_it_is_reached_while_other_claims_go_on(project):
+    slowly = """
+import attrs, time
+def slow(seed):
+    time.sleep(1.1)
+    return at(0.6)(seed)
+claim = attrs.evolve(gain(8), arms={"mine": slow, "base": at(0.5)})
+"""
+    result = project(first=slowly, second="claim = gain(8)")()
+    result.stdout.fnmatch_lines(["claimsuite: *first.py::claim, REPRODUCED at 5 seeds: *", "*= verdicts =*"])

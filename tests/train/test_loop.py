@@ -231,3 +231,23 @@ def test_a_state_that_a_checkpoint_would_change_is_refused(state):
 def test_every_method_trains_on_a_gpu(start_run, brief, name, precision):
     run = start_run(getattr(algorithms, name)(), brief.with_model(precision=precision), device="cuda")
     assert assert_trains(run)["sampler_gap"] < 0.05
+
+
+def test_the_reference_scores_a_step_in_one_pass_and_gives_each_update_its_own_rows(start_run, monkeypatch):
+    given, asked = [], []
+
+    class Watched(GRPO):
+        def loss(self, batch):
+            given.append(batch)
+            return super().loss(batch)
+
+    run = start_run(Watched())
+    score = run.runtime.policy.score
+    monkeypatch.setattr(
+        run.runtime.policy, "score", lambda rows, **wanted: asked.append(wanted) or score(rows, **wanted)
+    )
+    run.advance()
+    assert [each["reference"] for each in asked].count(True) == 1
+    assert len(given) == 2
+    for batch in given:  # The first step's rollouts come from the reference itself.
+        torch.testing.assert_close(batch.ref_logprobs_BT, batch.old_logprobs_BT, atol=1e-4, rtol=0)
