@@ -13,15 +13,12 @@ claim = Claim(
     "GRPO reaches the published score on MATH-500",
     arms={"grpo": GRPO(beta=0)},
     metric=PassAt(1),
-    criterion=AtLeast("grpo", points=40),
+    criterion=AtLeast("grpo", points=40, on="math500"),
     source=Source(
         "Raschka, github.com/rasbt/reasoning-from-scratch",
         "ch06/02_rlvr_grpo_scripts_intro, rows 1 and 5",
         figures={"base": 15.2, "grpo": 47.4},
     ),
     scales={"small": GREEDY, "paper": GREEDY.with_training(prompts=1, updates=1, lr=1e-5)},
-    departures=(
-        "The figure is for Qwen3-0.6B-Base on MATH-500, so it means nothing at `toy` or `laptop`.",
-        "`small` departs from the source as docs/scales.md lists. `paper` has its batch and its rate.",
-    ),
+    departures="`small` departs from the source as docs/scales.md lists. `paper` has its batch and its rate.",
 )

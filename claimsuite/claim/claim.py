@@ -10,7 +10,7 @@ from attrs.validators import optional
 from claimsuite import validation as valid
 from claimsuite.checks.check import check_waivers
 from claimsuite.claim.arms import Arm, as_arms
-from claimsuite.claim.builtin import SCALES
+from claimsuite.claim.builtin import SCALES, STANDARD_NAMES
 from claimsuite.claim.metrics import Logged, Metric, as_metric
 from claimsuite.claim.scale import MAX_SEEDS, Scale
 from claimsuite.errors import DeclarationError, unknown
@@ -156,6 +156,20 @@ class Claim:
         """Return the metrics that a part of the criterion reads, of one arm or of any."""
         wanted = (each for each in criterion.readings.values() if arm in (None, each.arm, each.run))
         return list(dict.fromkeys(map(self.metric_of, wanted)))
+
+    @property
+    def default_scale(self) -> str:
+        """This is its own `toy`, else its first scale with a name of its own, else the built-in `toy`."""
+        own = (name for name in self.scales if name not in STANDARD_NAMES)
+        return "toy" if "toy" in self.scales else next(own, "toy")
+
+    def needs_another_scale(self, name: str | None) -> bool:
+        """Say whether it lacks this `paper` scale, or is about a benchmark that only its own scales test."""
+        if (name := name or self.default_scale) in self.scales or name not in SCALES:
+            return name == "paper" and name not in self.scales
+        named = {each for reading in self.criterion.readings.values() for each in reading.on}
+        missing = named - {each.label for each in SCALES[name].test.data}
+        return any(each.label in missing for scale in self.scales.values() for each in scale.test.data)
 
     def scale(self, name: str) -> Scale:
         scales = {**SCALES, **self.scales}

@@ -76,20 +76,20 @@ def pytest_collection_modifyitems(
         first.setdefault(item.claim if isinstance(item, ClaimItem) else item, item)
     if any(isinstance(item, ClaimItem) for item in items):
         items[:] = first.values()  # a claim held by two variables runs once
-        _leave_out_claims_without_a_paper(config, items)
+        _leave_out_claims_of_other_scales(config, items)
         _activate(config, [item.nodeid for item in items if isinstance(item, ClaimItem)])
     return result
 
 
-def _leave_out_claims_without_a_paper(config: pytest.Config, items: list[pytest.Item]) -> None:
-    """If no claim has a `paper` scale, they all stay, so that each can say what is missing."""
+def _leave_out_claims_of_other_scales(config: pytest.Config, items: list[pytest.Item]) -> None:
+    """If no claim can be judged at this scale, they all stay, so that each can say what is missing."""
     claims = [item for item in items if isinstance(item, ClaimItem)]
-    lacking = [item for item in claims if "paper" not in item.claim.scales]
-    if config.option.claim_scale == "paper" and 0 < len(lacking) < len(claims):
+    lacking = [item for item in claims if item.claim.needs_another_scale(config.option.claim_scale)]
+    if 0 < len(lacking) < len(claims):
         config.hook.pytest_deselected(items=lacking)
         items[:] = [item for item in items if item not in lacking]
         if reporter := config.pluginmanager.get_plugin("terminalreporter"):
-            reporter.write_line(f"\nclaimsuite: claims left out for having no paper scale: {len(lacking)}")
+            reporter.write_line(f"\nclaimsuite: claims left out as they need another scale: {len(lacking)}")
 
 
 @pytest.hookimpl(optionalhook=True)

@@ -30,7 +30,6 @@ from claimsuite.study.asking import Crashed, OutOfTime
 from claimsuite.study.drift import Drift, check_drift
 from claimsuite.study.options import Options
 from claimsuite.study.plan import make_plan
-from claimsuite.study.resolving import default_scale
 from claimsuite.study.schedule import Ending, Study
 from claimsuite.study.trial import Finding
 from claimsuite.text import plain
@@ -117,7 +116,7 @@ class Runner:
         return None
 
     def _spread(self, item: ClaimItem) -> float | None:
-        scale = self._options.scale or default_scale(item.claim)
+        scale = self._options.scale or item.claim.default_scale
         with suppress(ClaimsuiteError):  # Judging the claim says what is wrong with its record.
             entries = record.read_record(discovery.home(item.path) / record.FILE).of(item.claim_id)
             return recorded_spread(" ".join([scale, *self._options.override_flags]), entries)

@@ -7,7 +7,7 @@ from attrs import evolve
 from algorithms import Method
 from claimsuite.claim.arm_kinds import Untrained
 from claimsuite.claim.arms import Arm
-from claimsuite.claim.builtin import STANDARD_NAMES, with_tuned_settings
+from claimsuite.claim.builtin import with_tuned_settings
 from claimsuite.claim.claim import Claim
 from claimsuite.claim.metrics import MeanReward, Metric
 from claimsuite.claim.scale import Model, Scale
@@ -36,7 +36,7 @@ from claimsuite.workers.devices import cpu_multiplies_bfloat16, default_device, 
 def resolve(claim: Claim, options: Options, loader: ProblemLoader, *, download: bool = True) -> Experiment:
     refuse_changed_graders()
     refuse_stale_bytecode()
-    scale_name = default_scale(claim) if options.scale is None else options.scale
+    scale_name = claim.default_scale if options.scale is None else options.scale
     scale = options.applied_to(claim.scale(scale_name))
     seeds = options.seeds_of(claim, scale)
     if download:
@@ -241,9 +241,3 @@ def _model_spec(declared: Model, options: Options, download: bool) -> ModelSpec:
         gpus=declared.gpus,
         trained=declared.trained,
     )
-
-
-def default_scale(claim: Claim) -> str:
-    """Choose the claim's own `toy`, else its first scale with a name of its own, else the built-in `toy`."""
-    own = (name for name in claim.scales if name not in STANDARD_NAMES)
-    return "toy" if "toy" in claim.scales else next(own, "toy")

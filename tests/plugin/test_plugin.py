@@ -58,8 +58,19 @@ def test_claims_with_no_paper_scale_are_left_out_there_unless_they_are_all(proje
     run = project(has=with_paper, lacks="claim = gain(8)")
     result = run("claims/", "--claim-scale", "paper")
     result.assert_outcomes(passed=1, deselected=1)
-    assert "left out for having no paper scale: 1" in result.stdout.str()
+    assert "left out as they need another scale: 1" in result.stdout.str()
     assert "Unknown scale 'paper'" in run("claims/lacks.py", "--claim-scale", "paper").stdout.str()
+
+
+def test_a_claim_on_a_benchmark_gets_no_verdict_at_a_scale_that_lacks_it(project):
+    on_math = """
+import attrs, claimsuite
+criterion = Beats("mine", "base", points=4, on="math500")
+claim = attrs.evolve(gain(8), criterion=criterion, scales={"small": claimsuite.SMALL})
+"""
+    run = project(anywhere="claim = gain(8)", on_math=on_math)
+    run().assert_outcomes(passed=1, deselected=1)
+    assert "Unknown benchmark 'math500'" in run("claims/on_math.py").stdout.str()
 
 
 def test_eight_claims_fit_in_fifty_lines_with_each_verdict_once_and_its_cause(project):

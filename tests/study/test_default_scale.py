@@ -4,7 +4,6 @@ from algorithms import GRPO
 from claimsuite import SMALL, Beats, Claim, PassAt, Untrained
 from claimsuite.errors import DataError
 from claimsuite.model.files import locate
-from claimsuite.study.resolving import default_scale
 
 
 @pytest.mark.parametrize(
@@ -19,7 +18,7 @@ from claimsuite.study.resolving import default_scale
 def test_a_claim_takes_its_own_toy_or_else_its_first_scale_with_a_name_of_its_own(declared, scale):
     arms, scales = {"a": GRPO(), "b": Untrained()}, dict.fromkeys(declared, SMALL)
     claim = Claim("", arms=arms, seeds=[0], metric=PassAt(1), criterion=Beats(*arms, points=1), scales=scales)
-    assert default_scale(claim) == scale
+    assert claim.default_scale == scale
 
 
 def test_a_users_model_in_a_folder_called_toy_is_not_passed_over(tmp_path, monkeypatch):
