@@ -58,7 +58,9 @@ class _TokenLogprobs(torch.autograd.Function):
             normaliser_N[part] = ops_for(head_VH.device).normaliser(logits_CV, temperature)
             if entropy:
                 probabilities_CV = (logits_CV / temperature).sub_(normaliser_N[part, None]).exp_()
-                entropy_N[part] = normaliser_N[part] - probabilities_CV.mul_(logits_CV).sum(1) / temperature
+                # The probabilities sum to 1 only to rounding, which a large normaliser would magnify.
+                entropy_N[part] = normaliser_N[part] * probabilities_CV.sum(1)
+                entropy_N[part] -= probabilities_CV.mul_(logits_CV).sum(1) / temperature
                 del probabilities_CV
             # A CPU is short of arithmetic and not of memory, so it keeps the first chunk.
             if head_VH.is_cpu and part.start == 0 and any(ctx.needs_input_grad):
