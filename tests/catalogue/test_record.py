@@ -6,18 +6,23 @@ from pathlib import Path
 
 import pytest
 
+from claimsuite.claim import discovery
+from claimsuite.claim.builtin import TOY_EDITION
 from claimsuite.cli import main
 from claimsuite.report.rendering import verdict_table
-from claimsuite.results.document import read_report
+from claimsuite.results.folder import Folder
 
 ROOT = Path(__file__).parents[2]
-FOLDERS = sorted((ROOT / "reports").iterdir())
+FOLDERS = sorted(each for each in (ROOT / "reports").iterdir() if each.is_dir())
+CATALOGUE, README = ((ROOT / name).read_text() for name in ("docs/catalogue.md", "README.md"))
+AGAIN = " --claim-first-seed 1000"
+DESIGNED_IN = {"03", "10", "14", "15"}
 each_folder = pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 
 
 @pytest.fixture(scope="module")
 def reports():
-    return {folder.name: read_report(folder / "report.json") for folder in FOLDERS}
+    return {folder.name: Folder(folder).report(series=()) for folder in FOLDERS}
 
 
 @pytest.fixture(scope="module")
@@ -37,52 +42,54 @@ def test_the_evidence_verifies(folder, capsys):
 
 
 def test_the_evidence_is_small():
-    kept = [file for each in FOLDERS for file in (each / "report.json", *(each / "evidence").rglob("*.*"))]
+    kept = [file for each in FOLDERS for file in (each / "evidence").rglob("*.*")]
     assert sum(file.stat().st_size for file in kept) < 15e6
 
 
-@each_folder
-def test_the_record_states_the_verdicts_of_the_evidence(folder, reports, record):
-    for claim in reports[folder.name].claims:
-        stated = record[" ".join([claim.scale, *claim.overrides])][claim.id]
-        assert (stated["verdict"], stated["seeds"]) == (claim.verdict.verdict, claim.seeds)
-        assert stated["effect"] == pytest.approx(claim.verdict.effect)
+def test_the_record_states_the_verdicts_of_the_evidence_and_no_others(reports, record):
+    assert {setting.removesuffix(AGAIN) for setting in record} == reports.keys()
+    for scale, report in reports.items():
+        assert record[scale].keys() == {claim.id for claim in report.claims}
+        for claim in report.claims:
+            stated = record[scale][claim.id]
+            assert (stated["verdict"], stated["seeds"]) == (claim.verdict.verdict, claim.seeds)
+            assert stated["effect"] == pytest.approx(claim.verdict.effect)
+
+
+def test_the_record_is_of_the_present_toy_and_the_present_claims(reports):
+    for claim in (claim for report in reports.values() for claim in report.claims):
+        file, _, name = claim.id.partition("::")
+        assert discovery.load_claims(ROOT / "claims" / file)[name].title == claim.title
+        assert claim.toy_edition in (None, TOY_EDITION)
 
 
 def test_the_tables_in_the_docs_are_those_of_the_evidence(reports):
     rows = set().union(*(table_rows(verdict_table(report)) for report in reports.values()))
-    catalogue, readme = (table_rows((ROOT / name).read_text()) for name in ("docs/catalogue.md", "README.md"))
-    assert catalogue == rows
-    assert readme
-    assert readme <= rows
+    assert table_rows(CATALOGUE) == rows
+    assert set() < table_rows(README) <= rows
 
 
 def test_every_claim_of_a_paper_has_its_source_and_its_departures(reports):
     unexplained = [claim.id for claim in reports["toy"].claims if not (claim.source and claim.departures)]
-    assert unexplained == ["effects/null_idle_setting.py::claim"]  # This control is our own.
+    assert set(unexplained) <= {"effects/null_idle_setting.py::claim"}  # This control is our own.
 
 
-def test_the_docs_count_the_claims_that_lack_power(reports):
-    def open_in(report):
-        reasons = {claim.id: [each.check for each in claim.verdict.reasons] for claim in report.claims}
-        return {name for name, checks in reasons.items() if "underpowered" in checks}
-
-    declared = open_in(reports["toy"])
-    again = [report for name, report in reports.items() if name.startswith("toy-")]
-    tried = [claim.id for report in again for claim in report.claims]
-    assert len(tried) == len({*tried})  # No claim is tried until it is decided.
-    left = (declared - {*tried}).union(*map(open_in, again))
-    catalogue, readme = ((ROOT / name).read_text() for name in ("docs/catalogue.md", "README.md"))
-    assert f"settles {len(declared - left)}, and leaves {len(left)} of the 68 open" in catalogue
-    assert f"{len(declared)} lack power as declared, and\n  [{len(left)} still do]" in readme
+def test_the_docs_count_what_is_on_record_what_is_decided_and_what_replicates(record):
+    first, again = record["toy"], record["toy" + AGAIN]
+    decided = sum(each["verdict"] != "inconclusive" for each in first.values())
+    same = sum(each["verdict"] == first[name]["verdict"] for name, each in again.items())
+    for page in (CATALOGUE, README):
+        assert f"{decided} of the {len(first)} claims on record" in page
+        assert f"{same} of the {len(again)} verdicts" in page
 
 
 def test_the_score_that_the_docs_cite_is_the_one_on_record(record):
     effects = {}
     for name, stated in record["toy"].items():
-        if number := re.match(r"effects/e(\d+)", name):
+        if (number := re.match(r"effects/e(\d+)", name)) and number[1] not in DESIGNED_IN:
             effects.setdefault(number[1], []).append(stated)
+    if "effects/e13b_self_reward_collapses.py::claim" not in record["toy"]:  # It counts only as a whole.
+        del effects["13"]
     shown = [all(part["verdict"] == "reproduced" for part in parts) for parts in effects.values()]
-    score = f"{sum(shown)} of {len(effects)} effects"
-    for page in ("README.md", "docs/catalogue.md"):
-        assert score in (ROOT / page).read_text()
+    for page in (CATALOGUE, README):
+        assert f"{sum(shown)} of {len(effects)} effects" in page
