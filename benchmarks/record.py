@@ -17,7 +17,6 @@ from claimsuite.cli.list import described
 from claimsuite.report import markdown
 from claimsuite.report.blocks import Table
 from claimsuite.report.rendering import verdict_table, write_report
-from claimsuite.results.deriving import derive
 from claimsuite.results.document import RunCounts
 from claimsuite.results.evidence import ClaimEvidence, Index
 from claimsuite.results.folder import Folder
@@ -33,8 +32,9 @@ MARKED_TABLE = re.compile(r"^(<!-- (\w+): (.*) -->\n)(?:\n(?:\|.*\n)+)?", re.MUL
 
 def add(folder: Path) -> None:
     recorded, new = read_record(RECORD), []
-    for evidence in verify(Folder(folder)).require():
-        claim = derive(evidence, series=())
+    verified = verify(Folder(folder))
+    verified.require()
+    for evidence, claim in ((each.evidence, each.claim) for each in verified.claims):
         if " ".join(claim.overrides) not in ("", AGAIN):
             print(f"{claim.id} is left out, as it has overrides.")
         elif claim.verdict.is_unfinished or not all(rival.tested for rival in claim.verdict.rivals):

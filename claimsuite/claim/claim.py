@@ -165,8 +165,10 @@ class Claim:
 
     def needs_another_scale(self, name: str | None) -> bool:
         """Say whether it lacks this `paper` scale, or is about a benchmark that only its own scales test."""
-        if (name := name or self.default_scale) in self.scales or name not in SCALES:
-            return name == "paper" and name not in self.scales
+        if (name := name or self.default_scale) in self.scales:
+            return False
+        if name not in SCALES:
+            return name == "paper"
         named = {each for reading in self.criterion.readings.values() for each in reading.on}
         missing = named - {each.label for each in SCALES[name].test.data}
         return any(each.label in missing for scale in self.scales.values() for each in scale.test.data)

@@ -129,14 +129,18 @@ class Learner:
 
     def logprobs(self, rollouts: Sequence[Rollout], *, reference: bool = False) -> list[Floats]:
         """Give each rollout's log-probs, without a new pass for those that have just been scored."""
-        known = self._of_reference if reference else {}
-        for scored, logprobs_BT in () if reference else self._passes:
-            rows_BT = logprobs_BT.cpu().numpy()
-            known |= {each: row_T[: each.length] for each, row_T in zip(scored, rows_BT, strict=True)}
+        known = self._of_reference if reference else self._just_scored()
         if missing := [rollout for rollout in rollouts if rollout not in known]:
             fresh = self.score(missing, reference=reference)
-            known |= {each: own.logprobs_T for each, own in zip(missing, fresh, strict=True)}
+            known.update((each, own.logprobs_T) for each, own in zip(missing, fresh, strict=True))
         return [known[rollout] for rollout in rollouts]
+
+    def _just_scored(self) -> dict[Rollout, Floats]:
+        return {
+            rollout: row_T[: rollout.length]
+            for scored, logprobs_BT in self._passes
+            for rollout, row_T in zip(scored, logprobs_BT.cpu().numpy(), strict=True)
+        }
 
     def learn(
         self,

@@ -71,7 +71,7 @@ def test_the_tables_in_the_docs_are_those_of_the_evidence(reports):
 
 def test_every_claim_of_a_paper_has_its_source_and_its_departures(reports):
     unexplained = [claim.id for claim in reports["toy"].claims if not (claim.source and claim.departures)]
-    assert set(unexplained) <= {"effects/null_idle_setting.py::claim"}  # This control is our own.
+    assert unexplained == ["effects/null_idle_setting.py::claim"]  # This control is our own.
 
 
 def test_the_docs_count_what_is_on_record_what_is_decided_and_what_replicates(record):
