@@ -1,12 +1,15 @@
-"""Chooses each method's settings at `toy`, and writes them to claimsuite/claim/tuned.json.
+"""Chooses each method's settings, and writes them to claimsuite/claim/tuned.json.
 
 python benchmarks/tune.py [METHOD ...]
+python benchmarks/tune.py GSPO --scale laptop
 
 Every choice is made as a claim's own tuning makes it: by validation pass@1 over two seeds, with a near tie
 going to the lower rate. A method gets three rates, and more for as long as the best is the outermost. A
 setting that depends on the model's size is chosen first, among three values at the middle rate.
 
 Two seeds cannot show a rare collapse, so a rate is halved if twice that rate made a run collapse.
+
+At `laptop` the rate stays the scale's, which `laptop.py rates` chose at less cost.
 """
 
 import argparse
@@ -15,7 +18,7 @@ import json
 import numpy as np
 from validation_runs import METHODS, default_arm, pass_at_1, plan, runs
 
-from claimsuite.claim.builtin import TUNED, TUNED_FILE
+from claimsuite.claim.builtin import LAPTOP, TUNED, TUNED_FILE
 from claimsuite.claim.grid import RATE, Setting, in_words
 from claimsuite.study.options import Options
 from claimsuite.study.schedule import Study
@@ -50,6 +53,9 @@ def tune(study: Study, name: str) -> tuple[Setting, dict[str, list[float]]]:
         chosen = steadiest(dict(enumerate(scores)), [each[RATE] for each in settings])
         return settings[chosen], settings[np.argmax([each.mean() for each in scores])]
 
+    if study.options.scale == "laptop":
+        rate = LAPTOP.train.rate_for(default_arm(name).subject)
+        return choose([{RATE: rate} | each for each in SIZE_DEPENDENT[name]])[0], tried
     chosen = {RATE: LOWER_RATES.get(name, MIDDLE_RATE)}
     if name in SIZE_DEPENDENT:
         chosen, _ = choose([chosen | each for each in SIZE_DEPENDENT[name]])
@@ -73,9 +79,11 @@ def curve_gain(study: Study, setting: Setting) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("methods", nargs="*", default=METHODS)
-    tuned = TUNED["toy"]
-    with Study(Options(scale="toy", device="cpu")) as study:
-        for name in parser.parse_args().methods:
+    parser.add_argument("--scale", choices=("toy", "laptop"), default="toy")
+    arguments = parser.parse_args()
+    tuned = TUNED.setdefault(arguments.scale, {"chosen": {}, "scores": {}})
+    with Study(Options(scale=arguments.scale, device="cpu")) as study:
+        for name in arguments.methods:
             setting, tuned["scores"][name] = tune(study, name)
             tuned["chosen"][name] = {key.partition(".")[2]: value for key, value in setting.items()}
             if name == "GRPO":

@@ -43,7 +43,7 @@ from claimsuite.tasks.rewards import Attempt
 from claimsuite.tasks.task import stop_strings
 from claimsuite.workers.devices import cpu_multiplies_bfloat16, default_device
 
-SCALES = {"toy": TOY, "laptop": LAPTOP}
+SCALES = {"toy": TOY, "laptop": LAPTOP.with_training(shuffle=True)}  # TRL always shuffles.
 WORKS = {"standard": (384, 1), "long": (4096, 1), "uneven": (4096, 152)}  # new tokens, stop tokens
 TRL_SETTINGS: dict[str, dict[str, Any]] = {
     "default": {},

@@ -55,6 +55,7 @@ LAPTOP = Scale(
         # Each was the best of one grid on validation questions: `python benchmarks/laptop.py rates`.
         lr=dict.fromkeys(("GRPO", "GSPO", "XRPO"), 2e-5),
         schedule="cosine",
+        shuffle=False,  # A prompt is far longer than its answers, so it should be computed in one update.
         max_new_tokens=16,
         max_prompt_tokens=512,
         curve_points=2,
@@ -129,4 +130,4 @@ def grpo_gain(scale: Scale) -> float | None:
     alike = (name for name in TUNED if experiment(SCALES[name]) == experiment(scale))
     reward = scale.train.reward
     pays_for_accuracy = type(reward) is Reward and reward.correct > reward.wrong and not reward.per_token
-    return next((TUNED[name]["grpo_gain"] for name in alike if pays_for_accuracy), None)
+    return next((TUNED[name].get("grpo_gain") for name in alike if pays_for_accuracy), None)
