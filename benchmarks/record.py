@@ -48,11 +48,9 @@ def add(folder: Path) -> None:
 
 def keep(folder: Path, new: list[ClaimEvidence]) -> None:
     claims = [*(Folder(folder).claims() if folder.exists() else ()), *new]
-    runs = [run for claim in claims for run in claim.facts.runs]
-    for run in runs:
-        run.series, run.counters_file = {}, None
-    index = Index(RunCounts(0, len({run.key for run in runs})), [])
-    write_report(folder, index, sorted(claims, key=lambda claim: claim.facts.id), completions=False)
+    claims.sort(key=lambda claim: claim.facts.id)
+    index = Index(RunCounts(0, len({run.key for claim in claims for run in claim.facts.runs})), [])
+    write_report(folder, index, claims, completions=False, series=False)
 
 
 def write_tables() -> None:

@@ -21,8 +21,15 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u206
 
 
 def write_report(
-    folder: Path, index: Index, claims: Sequence[ClaimEvidence], *, completions: bool = True
+    folder: Path,
+    index: Index,
+    claims: Sequence[ClaimEvidence],
+    *,
+    completions: bool = True,
+    series: bool = True,
 ) -> Report:
+    for run in () if series else (run for claim in claims for run in claim.facts.runs):
+        run.series, run.counters_file = {}, None
     claims = claims if completions else list(map(without_completions, claims))
     if not claims and (owned := owning.listed(folder)):
         has_verdicts = any(name.endswith("/evidence.json") for name in owned)

@@ -282,3 +282,28 @@ def test_a_verb_or_noun_that_no_list_could_hold_changes_nothing(verb, noun, valu
         boxed(rf"{value} \text{{ {noun}}}"),
     ):
         assert paid(completion + end, [value, value + 1, -value - 1], None) == [value]
+
+
+WORDS = [
+    "not",
+    "or",
+    "maybe",
+    "wrong",
+    "The answer is",
+    "Wait",
+    "7",
+    "12+7=19;",
+    "x =",
+    "apples",
+    "\\boxed{7}",
+]
+
+
+@given(
+    st.lists(st.sampled_from(WORDS), max_size=5).map(" ".join),
+    st.sampled_from([". ", " ", ""]),
+    st.sampled_from(["7", "8", "14/2", "-7", "3+4", "(7)"]),
+)
+def test_a_closing_box_is_graded_alike_with_and_without_the_short_cuts(words, gap, answer):
+    text = words + gap + boxed(answer)
+    assert grade(text, "7") == grade(text + "\n", "7")  # Neither short cut takes a box with text after it.
