@@ -54,8 +54,17 @@ def as_table(columns: Mapping[str, Any]) -> pa.Table:
 
 
 def to_parquet(table: pa.Table) -> bytes:
+    # Questions' numbers count up. As differences they take no room, where otherwise they are half the file.
+    counting = [each.name for each in table.schema if (each.name, each.type) == ("question", pa.int64())]
     sink = pa.BufferOutputStream()
-    pq.write_table(table, sink, compression="zstd", write_statistics=False)
+    pq.write_table(
+        table,
+        sink,
+        compression="zstd",
+        write_statistics=False,
+        use_dictionary=[name for name in table.column_names if name not in counting],
+        column_encoding=dict.fromkeys(counting, "DELTA_BINARY_PACKED"),
+    )
     return sink.getvalue().to_pybytes()
 
 
