@@ -88,8 +88,6 @@ def test_the_score_that_the_docs_cite_is_the_one_on_record(record):
     for name, stated in record["toy"].items():
         if (number := re.match(r"effects/e(\d+)", name)) and number[1] not in DESIGNED_IN:
             effects.setdefault(number[1], []).append(stated)
-    if "effects/e13b_self_reward_collapses.py::claim" not in record["toy"]:  # It counts only as a whole.
-        del effects["13"]
     shown = [all(part["verdict"] == "reproduced" for part in parts) for parts in effects.values()]
     for page in (CATALOGUE, README):
         assert f"{sum(shown)} of {len(effects)} effects" in page
