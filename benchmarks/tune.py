@@ -81,6 +81,8 @@ def main() -> None:
     parser.add_argument("methods", nargs="*", default=METHODS)
     parser.add_argument("--scale", choices=("toy", "laptop"), default="toy")
     arguments = parser.parse_args()
+    if arguments.scale == "laptop" and not SIZE_DEPENDENT.keys() >= {*arguments.methods}:
+        parser.error(f"At laptop, name methods with a setting to tune: {', '.join(SIZE_DEPENDENT)}.")
     tuned = TUNED.setdefault(arguments.scale, {"chosen": {}, "scores": {}})
     with Study(Options(scale=arguments.scale, device="cpu")) as study:
         for name in arguments.methods:

@@ -50,8 +50,8 @@ def _write(source: Folder, target: Path, options: argparse.Namespace) -> None:
     if source.stated and source.has_evidence:  # Format 1 has no hashes, so only this shows an edit.
         verify(source).require()
     if source.has_evidence and (is_cut or not source.stated):
-        kept_parts = {"completions": not options.no_completions, "series": not options.no_series}
-        write_report(target, source.index, list(source.claims()), **kept_parts)
+        claims, completions = list(source.claims()), not options.no_completions
+        write_report(target, source.index, claims, completions=completions, series=not options.no_series)
         return
     report = unquoted(source.report()) if options.no_completions else source.report()
     if not source.listed and (target / FILE).exists() and read_report(target / FILE) != report:
