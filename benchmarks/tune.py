@@ -80,11 +80,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("methods", nargs="*", default=METHODS)
     parser.add_argument("--scale", choices=("toy", "laptop"), default="toy")
+    parser.add_argument("--device", default="cpu")
     arguments = parser.parse_args()
     if arguments.scale == "laptop" and not SIZE_DEPENDENT.keys() >= {*arguments.methods}:
         parser.error(f"At laptop, name methods with a setting to tune: {', '.join(SIZE_DEPENDENT)}.")
     tuned = TUNED.setdefault(arguments.scale, {"chosen": {}, "scores": {}})
-    with Study(Options(scale=arguments.scale, device="cpu")) as study:
+    with Study(Options(scale=arguments.scale, device=arguments.device)) as study:
         for name in arguments.methods:
             setting, tuned["scores"][name] = tune(study, name)
             tuned["chosen"][name] = {key.partition(".")[2]: value for key, value in setting.items()}

@@ -18,8 +18,8 @@ class Owner(Enum):
 
 _OURS = {"claimsuite": Owner.CLAIMSUITE, "graders": Owner.CLAIMSUITE, "algorithms": Owner.ALGORITHMS}
 _BESIDE = os.path.dirname(os.path.dirname(__file__))
-# Libraries even when they are installed from a checkout.
-_LIBRARIES = {"torch", "transformers", "peft", "vllm", "accelerate", "numpy", "trl", "ray"}
+# Libraries even when they are installed from a checkout, or with `pip install --target`.
+_LIBRARIES = {"torch", "transformers", "peft", "vllm", "accelerate", "numpy", "trl", "ray", "attr"}
 _STDLIB = os.path.join(os.path.dirname(os.__file__), "")
 STDLIB_MODULES = getattr(sys, "stdlib_module_names", sys.builtin_module_names)  # A child may run Python 3.9.
 

@@ -14,6 +14,7 @@ GPU_SHARE = 0.7
 CHUNK_LOGITS = {"cpu": 2**24, "cuda": 2**28}
 MOST_TOKENS = 16_384  # larger micro-batches are hardly faster
 FEWEST_TOKENS = 256
+MOST_ROWS = 1024  # that a GPU decodes at once
 RECOMPUTED_FROM = 4e8  # parameters
 
 
@@ -125,6 +126,12 @@ class Footprint:
         """What training takes on all its devices together, with micro-batches of a CPU's size."""
         activations = self.micro_batch_tokens(None) * self.per_token
         return self.gpus * (self.loaded + self.added(trains=True) + activations + self.logits)
+
+    def at_full_speed(self, updated: int, cached: int) -> int:
+        """Give all that a run would take of a GPU, for so many tokens in an update and in the KV cache."""
+        update = min(updated, MOST_TOKENS) * self.per_token
+        held = self.loaded + self.added(trains=updated > 0) + self.per_pass
+        return held + max(update, cached * self.per_cached_token)
 
     @property
     def _live_layers(self) -> int:

@@ -22,8 +22,6 @@ def job_for(works: Sequence[Work], lookup: Lookup, options: Options) -> Job:
     """Give the job that does these works, which share a run."""
     stages = Stages(evolve(lookup, helper=None), options.checkpoint_seconds, options.track)
     first, model = works[0], works[0].model
-    # What a script will take of a GPU is unknown, so it gets all of one, in a fresh process.
-    alone = isinstance(first.run, ScriptSpec) and model.device == "cuda"
     return Job(
         id=first.job_key,
         label=first.label,
@@ -31,9 +29,9 @@ def job_for(works: Sequence[Work], lookup: Lookup, options: Options) -> Job:
         args=(works,),
         log=lookup.cache.log_path(first.job_key),
         cost=costs.relative_cost(works, lookup),
-        memory_gb=None if alone else costs.memory_gb(model),
+        memory_gb=costs.memory_gb(works),
         gpus=model.gpus,
-        fresh=alone,
+        fresh=isinstance(first.run, ScriptSpec) and model.device == "cuda",
         call_seconds=options.call_seconds,
     )
 

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from claimsuite.model.kernels.ops import attend_in_cache, ops_for, split_heads, store
 from claimsuite.model.kernels.products import matmul32
-from claimsuite.model.memory import room
+from claimsuite.model.memory import MOST_ROWS, room
 from claimsuite.model.native import rotation, transformer, tree_states
 from claimsuite.model.policy import Policy
 from claimsuite.model.sampling.draw import draw
@@ -25,7 +25,7 @@ from claimsuite.model.weights import Layer, Snapshot
 _Array = TypeVar("_Array", np.ndarray, Tensor)
 
 BURST = 16  # steps between two looks by the host
-BATCH_SIZES = (16, 32, 64, 128, 256, 512, 1024)
+BATCH_SIZES = (16, 32, 64, 128, 256, 512, MOST_ROWS)
 MOST_LOGITS = 2**26
 PREFILL_TOKENS = 8192
 KEPT_SHARE = 1 / 16  # of the free memory, the largest cache that is kept between calls
