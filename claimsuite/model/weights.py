@@ -8,7 +8,7 @@ from attrs import astuple, evolve, frozen
 from torch import Tensor
 
 from claimsuite.model import NATIVE_FAMILIES
-from claimsuite.model.kernels.products import linear
+from claimsuite.model.kernels.products import changed_linear, linear
 from claimsuite.model.kernels.rounding import dithered, dithers, stacked
 from claimsuite.model.kernels.shape import Shape
 
@@ -42,8 +42,7 @@ class Linear:
     def __call__(self, x_NI: Tensor) -> Tensor:
         if self.lora_a is None or self.lora_b is None:
             return linear(x_NI, self.weight, self.bias)
-        # Added before the product is rounded. Afterwards, a small change would always be rounded away.
-        y_NO = torch.addmm(x_NI @ self.lora_a.T @ self.lora_b.T, x_NI, self.weight.T)
+        y_NO = changed_linear(x_NI, self.weight, x_NI @ self.lora_a.T @ self.lora_b.T)
         return y_NO if self.bias is None else y_NO + self.bias
 
     def merged(self) -> "Linear":

@@ -35,6 +35,18 @@ def test_the_trainer_and_the_sampler_keep_a_small_change(place, size, biased):
         assert share_kept(ours(x).float() - base(x).float(), true) == pytest.approx(1, abs=0.15)
 
 
+def test_an_adapted_layer_has_the_gradients_of_float32(place):
+    torch.manual_seed(0)
+    weight, *given = (torch.randn(shape).to(place) for shape in ((96, 64), (8, 64), (96, 8), (32, 64)))
+
+    def gradients(dtype):
+        a, b, x = leaves = [each.to(dtype, copy=True).requires_grad_() for each in given]
+        return torch.autograd.grad(Linear(weight.to(dtype), None, a, b)(x).square().sum(), leaves)
+
+    for rounded, exact in zip(gradients(torch.bfloat16), gradients(torch.float32), strict=True):
+        assert (rounded - exact).norm() < 0.02 * exact.norm()
+
+
 @pytest.mark.parametrize(("dtype", "bits"), [(torch.bfloat16, 7), (torch.float16, 10)])
 def test_a_weight_moves_to_a_neighbour_at_most_and_not_at_all_if_unchanged(place, dtype, bits):
     special = [0.0, torch.inf, -torch.inf, torch.nan]

@@ -27,6 +27,7 @@ STEPS = 2
 SECONDS = 180
 """The limit for one device. The first use compiles kernels."""
 ROLLOUTS = 16
+LOG_LINES = 4
 TOLERANCE = {"float32": 0.01, "bfloat16": 0.25}
 """The largest error of the gradient, as a share of its norm. A broken device gives about 1, or NaN."""
 
@@ -83,7 +84,10 @@ def _try(device: str, cache: Cache) -> tuple[str, Trained | str]:
         ending = pool.run([job])["trial"]
     if isinstance(ending, Unfinished):
         ending = f"It did not finish within {SECONDS} s."
-    return spec.model.precision, ending.message if isinstance(ending, Failure) else ending
+    if isinstance(ending, Failure):  # Its log is about to be deleted.
+        last = ending.log.read_text(errors="replace").splitlines()[-LOG_LINES:]
+        ending = f"{ending.message} Its log ends: {' / '.join(map(str.strip, last))}"
+    return spec.model.precision, ending
 
 
 def train(spec: RunSpec, cache: Cache) -> Trained:

@@ -31,6 +31,13 @@ def linear(x_NI: Tensor, weight_OI: Tensor, bias_O: Tensor | None) -> Tensor:
     return y_NO if bias_O is None else y_NO + bias_O
 
 
+def changed_linear(x_NI: Tensor, frozen_OI: Tensor, change_NO: Tensor) -> Tensor:
+    """Add the change before the product is rounded. Afterwards, a small one would always be rounded away."""
+    if x_NI.is_cuda and x_NI.dtype != torch.float32:  # On an H100, `addmm` adds too late.
+        return _ChangedLinear.apply(x_NI, frozen_OI, change_NO)
+    return torch.addmm(change_NO, x_NI, frozen_OI.T)
+
+
 def matmul(a: Tensor, b: Tensor, *, weight: Tensor) -> Tensor:
     """Multiply without gradients, as one of the products in a pass through `weight`."""
     if _is_faster_in_float32(a):
@@ -85,6 +92,17 @@ def _in_numpy(a: Tensor, b: Tensor) -> Tensor:
     product = torch.empty(len(a), b.shape[1])
     np.matmul(a.detach().numpy(), b.detach().numpy(), out=product.numpy())
     return product
+
+
+class _ChangedLinear(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x_NI: Tensor, frozen_OI: Tensor, change_NO: Tensor) -> Tensor:
+        ctx.save_for_backward(frozen_OI)
+        return matmul32(x_NI, frozen_OI.T, weight=frozen_OI).add_(change_NO).to(x_NI.dtype)
+
+    @staticmethod
+    def backward(ctx: Any, d_y_NO: Tensor) -> tuple[Tensor, None, Tensor]:
+        return d_y_NO @ ctx.saved_tensors[0], None, d_y_NO
 
 
 class _NumpyLinear(torch.autograd.Function):
