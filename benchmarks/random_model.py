@@ -25,7 +25,7 @@ def write_random_model(folder: Path, device: str, stop_tokens: int) -> None:
     from tokenizers import Tokenizer, models, pre_tokenizers
 
     words = {f"w{index}": index for index in range(QWEN3_06B["vocab_size"])}
-    tokenizer = Tokenizer(models.WordLevel(words))
+    tokenizer = Tokenizer(models.WordLevel(words, unk_token="w1"))
     tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
     fast = transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer, eos_token="w0", pad_token="w0")
     fast.add_special_tokens({"eos_token": transformers.AddedToken("w0", single_word=True, special=True)})
