@@ -3,7 +3,8 @@
 python benchmarks/record.py [DIR ...]
 
 A first run's evidence joins reports/SCALE, without completions. A replication's verdict goes into
-claims/verdicts.json alone. No verdict is ever replaced: to begin again, delete that file and reports/.
+claims/verdicts.json alone, and may skip the rivals, which change no verdict. No verdict is ever replaced: to
+begin again, delete that file and reports/.
 The tables of docs/catalogue.md and reports/replication.md are then written anew.
 """
 
@@ -26,8 +27,8 @@ from claimsuite.results.verifying import verify
 ROOT = Path(__file__).parents[1]
 RECORD, REPORTS, CATALOGUE = ROOT / "claims" / FILE, ROOT / "reports", ROOT / "docs" / "catalogue.md"
 AGAIN = "--claim-first-seed 1000"
-MARKED_TABLE = re.compile(r"^(<!-- (\w+): (.*) -->\n)(?:\n(?:\|.*\n)+)?", re.MULTILINE)
-"""The comment before a table names its scale, and how the ids of its claims begin."""
+MARKED_TABLE = re.compile(r"^(<!-- claims: (.*) -->\n)(?:\n(?:\|.*\n)+)?", re.MULTILINE)
+"""The comment before a table says how the ids of its claims begin. A claim has a row for each scale."""
 
 
 def add(folder: Path) -> None:
@@ -35,9 +36,10 @@ def add(folder: Path) -> None:
     verified = verify(Folder(folder))
     verified.require()
     for evidence, claim in ((each.evidence, each.claim) for each in verified.claims):
+        is_retested = all(rival.tested for rival in claim.verdict.rivals)
         if " ".join(claim.overrides) not in ("", AGAIN):
             print(f"{claim.id} is left out, as it has overrides.")
-        elif claim.verdict.is_unfinished or not all(rival.tested for rival in claim.verdict.rivals):
+        elif claim.verdict.is_unfinished or not (claim.overrides or is_retested):
             print(f"{claim.id} is left out, as it or a retest is unfinished.")
         elif claim.setting not in recorded.of(claim.id):
             new.append((evidence, claim))
@@ -57,15 +59,16 @@ def write_tables() -> None:
     reports = {each.name: Folder(each).report(series=()) for each in REPORTS.iterdir() if each.is_dir()}
 
     def filled(found: re.Match[str]) -> str:
-        mark, scale, starts = found.groups()
-        claims = reports[scale].claims if scale in reports else []
+        mark, starts = found.groups()
+        claims = (claim for report in reports.values() for claim in report.claims)
         chosen = [claim for claim in claims if claim.id.startswith(tuple(starts.split()))]
-        return f"{mark}\n{verdict_table(evolve(reports[scale], claims=chosen))}\n" if chosen else mark
+        chosen.sort(key=lambda claim: (claim.id, claim.scale != "toy"))
+        return f"{mark}\n{verdict_table(evolve(reports['toy'], claims=chosen))}\n" if chosen else mark
 
     CATALOGUE.write_text(MARKED_TABLE.sub(filled, CATALOGUE.read_text()))
     verdicts = read_record(RECORD).verdicts
     rows = [
-        [claim.title, described(scale, verdicts[scale][claim.id]), described(scale, again)]
+        [claim.title, described(scale, verdicts[scale][claim.id]), described(scale, again | {"rivals": {}})]
         for scale, report in reports.items()
         for claim in report.claims
         if (again := verdicts.get(f"{scale} {AGAIN}", {}).get(claim.id))

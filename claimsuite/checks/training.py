@@ -15,6 +15,8 @@ MAX_PAID = 0.25
 MOST_CLIPPED = 0.2
 FLOAT16_GAIN = 8
 """float16 has three more bits than bfloat16."""
+LEAST_GAP = 1e-5
+"""A smaller gap between two log-probs is float32's own rounding."""
 LEAST_OF_GRPO = 0.25
 """A method that gains less than this share of GRPO's points has hardly learnt."""
 _NO_GRADIENT = (
@@ -102,6 +104,19 @@ def mechanism_inactive(counts: Mapping[str, float]) -> Check | None:
         value=f"There were no {', and no '.join(idle)}" if idle else f"In a run, on average: {acted}",
         why="What sets the arm apart never acted, so the method was not put to the test",
         fix="Change the scale until it can act: most mechanisms need problems that are sometimes solved",
+    )
+
+
+def no_sampler_gap(gaps: Mapping[str, float]) -> Check | None:
+    """Fail a claim about the gap between the sampler and the trainer where no arm has one."""
+    if not gaps or max(gaps.values()) > LEAST_GAP:
+        return None
+    return Check(
+        "floor",
+        passed=False,
+        value=f"The largest sampler_gap is {max(gaps.values()):.1g} nats a token (least {LEAST_GAP:g})",
+        why="The sampler and the trainer round alike here, so there is no gap to compare",
+        fix="Run it in 16 bits on a GPU, or with vLLM",
     )
 
 

@@ -35,7 +35,7 @@ FLAGS: dict[str, dict[str, Any]] = {
         "action": "append",
         "help": "change any setting of the scale, such as test.questions=20 or train.data=gsm8k-train",
     },
-    "device": {"metavar": "D", "help": "cpu, cuda or cuda:N (default: every GPU, or else the CPU)"},
+    "device": {"metavar": "D", "help": "cpu, cuda or cuda:N (default: every GPU, but not for the toy)"},
     "sampler": {"metavar": "S", "help": "native (the default) or vllm"},
     "plan": {"action": "store_true", "help": "train nothing: list the runs, and what they would cost"},
     "gpu": {"metavar": "CARD", "help": "with --claim-plan: plan for a card that is not here, such as h100"},

@@ -17,6 +17,7 @@ from claimsuite.checks.answers import grader_errors, same_answers, truncated, tr
 from claimsuite.checks.check import NEEDS, RUNS, Check, not_checked
 from claimsuite.claim.builtin import grpo_gain
 from claimsuite.claim.claim import Claim
+from claimsuite.claim.metrics import Logged
 from claimsuite.errors import DeclarationError
 from claimsuite.jobs.behaviour import rounded
 from claimsuite.jobs.repeating import does_not_repeat
@@ -138,6 +139,7 @@ def check_outputs(experiment: Experiment, evidence: Mapping[str, ArmEvidence]) -
             }
         ),
         training.mechanism_inactive(acted),
+        training.no_sampler_gap(_claimed_gaps(experiment.claim, compared)),
         _little_learnt(experiment, evidence),
         same_answers([(a, b) for a, b in pairs if _answered_alike(evidence[a], evidence[b])]),
         training.diverged(
@@ -195,6 +197,16 @@ def _little_learnt(experiment: Experiment, evidence: Mapping[str, ArmEvidence]) 
     pairs = [pair for pair in experiment.trained_pairs if all(map(known.get, pair))]
     gains = [{arm.name: fmean(log.curve_gain for log in logs[arm]) for arm in pair} for pair in pairs]
     return training.little_learnt(gains, min(filter(None, known.values()), default=0))
+
+
+def _claimed_gaps(claim: Claim, arms: Mapping[str, ArmEvidence]) -> dict[str, float]:
+    """Give the `sampler_gap` of each arm whose gap the criterion reads."""
+    return {
+        name: fmean(map(metric.score, arm.logs))
+        for name, arm in arms.items()
+        for metric in claim.metrics_of(claim.criterion, name)
+        if isinstance(metric, Logged) and metric.name == "sampler_gap" and arm.logs
+    }
 
 
 def _distinguishing(experiment: Experiment) -> list[tuple[str, Mechanism]]:

@@ -30,7 +30,7 @@ def job_for(works: Sequence[Work], lookup: Lookup, options: Options) -> Job:
         log=lookup.cache.log_path(first.job_key),
         cost=costs.relative_cost(works, lookup),
         memory_gb=costs.memory_gb(works),
-        gpus=model.gpus,
+        gpus=model.gpus if model.device == "cuda" else 0,
         fresh=isinstance(first.run, ScriptSpec) and model.device == "cuda",
         call_seconds=options.call_seconds,
     )

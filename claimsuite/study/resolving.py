@@ -39,8 +39,9 @@ def resolve(claim: Claim, options: Options, loader: ProblemLoader, *, download: 
     scale_name = claim.default_scale if options.scale is None else options.scale
     scale = options.applied_to(claim.scale(scale_name))
     seeds = options.seeds_of(claim, scale)
+    device = _device(claim, scale, options)
     if download:
-        _refuse_before_download(claim, scale, options)
+        _refuse_before_download(claim, scale, device, options)
     sampled = any(arm.kind.sampled for arm in claim.arms.values())
     benchmarks = loader.benchmarks(scale.test) if sampled else ()
     names = [each.name for each in benchmarks]
@@ -50,7 +51,7 @@ def resolve(claim: Claim, options: Options, loader: ProblemLoader, *, download: 
 
     @cache
     def find(model: Model) -> ModelSpec:
-        return _model_spec(model, options, download)
+        return _model_spec(model, device, options, download)
 
     def plan(name: str, arm: Arm) -> ArmPlan:
         own, kind = arm.applied_to(scale), arm.kind
@@ -121,13 +122,13 @@ def _equipped(problems: ProblemSet, arm: Arm) -> ProblemSet:
     return problems if arm.tools is None else evolve(problems, task=with_tools(problems.task, arm.tools))
 
 
-def _refuse_before_download(claim: Claim, scale: Scale, options: Options) -> None:
+def _refuse_before_download(claim: Claim, scale: Scale, device: str, options: Options) -> None:
     """A model that is not on this disk has no cached runs, so each of its arms would have to fit."""
     # The trained arms come first, since what makes them fit will do for the others.
     for name, arm in sorted(claim.arms.items(), key=lambda pair: pair[1].kind.method is None):
         if arm.kind.takes_model and not arm.start:
             own = arm.applied_to(scale)
-            if (model := _model_spec(own.model, options, download=False)).files.folder is None:
+            if (model := _model_spec(own.model, device, options, download=False)).files.folder is None:
                 refuse_unfit(name, demand_of(model, own, trains=arm.kind.method is not None), options)
 
 
@@ -221,8 +222,21 @@ def _precision(model: Model, files: ModelFiles, device: str, options: Options) -
     return model.precision
 
 
-def _model_spec(declared: Model, options: Options, download: bool) -> ModelSpec:
-    device = "cuda" if options.gpu else (options.device or default_device()).partition(":")[0]
+def _device(claim: Claim, scale: Scale, options: Options) -> str:
+    """One core trains the toy as fast as a whole H100 does, so by default it stays on the CPU."""
+    if options.gpu or options.device:
+        return (options.device or "cuda").partition(":")[0]
+
+    def is_plain_toy(arm: Arm) -> bool:
+        model, elsewhere = arm.applied_to(scale).model, arm.kind.trained and not arm.kind.method
+        return not elsewhere and (model.id, model.precision, model.gpus) == ("toy", "float32", 1)
+
+    arms = [arm for arm in claim.arms.values() if arm.kind.sampled]
+    stays = options.sampler == "native" and not options.ray and all(map(is_plain_toy, arms))
+    return "cpu" if stays else default_device()
+
+
+def _model_spec(declared: Model, device: str, options: Options, download: bool) -> ModelSpec:
     if declared.gpus > 1 and (options.sampler != "native" or (options.ray and device == "cuda")):
         raise DeclarationError(
             f"{declared.id} is declared with gpus={declared.gpus}, which needs the native sampler and the "

@@ -27,7 +27,7 @@ class Job:
     memory_gb: float | None = None
     """The job's peak memory on the device. With None it has a GPU to itself."""
     gpus: int = 1
-    """More than one are taken whole, or as many of them as the machine has."""
+    """More than one are taken whole, or as many of them as the machine has. With 0 it runs on the CPU."""
     call_seconds: float = CALL_SECONDS
     """The limit on one call into users' code."""
     fresh: bool = False

@@ -38,6 +38,7 @@ def _need(job: Job, device: Device) -> float:
 class Machine:
     def __init__(self, device: str, workers: int | None) -> None:
         self._devices = devices.devices(device)
+        self._host = self._devices if device == "cpu" else devices.devices("cpu")
         self._workers = workers
         self._assigned: dict[Worker, _Assignment] = {}
 
@@ -50,8 +51,9 @@ class Machine:
         return self._workers or max(sharing, len(self._devices))
 
     def capacity(self, jobs: Sequence[Job]) -> int:
-        fit = sum(max(1, int(d.memory_gb / max(_need(job, d) for job in jobs))) for d in self._devices)
-        if (gpus := self._gpus(max(jobs, key=self._gpus))) > 1:
+        widest = max(jobs, key=self._gpus)
+        fit = sum(max(1, int(d.memory_gb / max(_need(job, d) for job in jobs))) for d in self._for(widest))
+        if (gpus := self._gpus(widest)) > 1:
             fit = len(self._devices) // gpus
         return min(fit, self._most, len(jobs))
 
@@ -67,11 +69,14 @@ class Machine:
             return None
         if self._gpus(job) > 1:
             return self._assign_several(self._gpus(job))
-        for device in sorted(self._devices, key=lambda d: (len(self._on(d, busy=True)), -len(self._on(d)))):
+        for device in sorted(self._for(job), key=lambda d: (len(self._on(d, busy=True)), -len(self._on(d)))):
             busy = self._on(device, busy=True)
             if not busy or self._held(busy) + _need(job, device) <= device.memory_gb:
                 return self._assign(device, _need(job, device))
         return None
+
+    def _for(self, job: Job) -> list[Device]:
+        return self._devices if job.gpus else self._host
 
     def _gpus(self, job: Job) -> int:
         return min(job.gpus, len(self._devices))

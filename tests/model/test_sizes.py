@@ -8,7 +8,6 @@ import sys
 import pytest
 from attrs import evolve
 
-from claimsuite.jobs.costs import memory_gb
 from claimsuite.model import sizes
 from claimsuite.model.counting import count, count_without_weights
 from claimsuite.model.files import ModelFiles, locate
@@ -16,7 +15,6 @@ from claimsuite.model.memory import Footprint
 from claimsuite.model.policy import Policy
 from claimsuite.model.published import CONFIGS, SIZES
 from claimsuite.model.sizes import Sizes, sizes_of
-from claimsuite.model.spec import ModelSpec
 
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M"
 
@@ -84,11 +82,3 @@ def test_the_footprint_is_that_of_the_loaded_model(model_path, name, lora_rank):
 def test_micro_batches_on_a_cpu_keep_their_size_since_it_decides_the_rounding(name, settings, tokens):
     footprint = Footprint(sizes=Sizes(*SIZES[name]), device="cpu", **{"precision": "float32"} | settings)
     assert footprint.micro_batch_tokens(None) == tokens
-
-
-def test_the_queue_sizes_a_job_by_its_model_and_runs_one_of_unknown_size_alone(on_disk):
-    toy = ModelSpec(locate("toy"), None, "float32", None, False, "cpu", "native")
-    assert 0.5 < memory_gb(toy) < 1 < 2 < memory_gb(evolve(toy, device="cuda")) < 3
-    real = evolve(toy, files=on_disk(CONFIGS[SMOLLM2]))
-    assert 3 < memory_gb(evolve(real, lora_rank=8)) < 4 < 5 < memory_gb(real) < 5.5
-    assert memory_gb(evolve(toy, files=on_disk({}))) == float("inf")

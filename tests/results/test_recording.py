@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from claimsuite.results.folder import Folder
+from claimsuite.verdicts.verdict import Retest, Rival
 
 FUNCTIONS = "-k", "clear or noisy"
 
@@ -39,7 +40,7 @@ def test_claims_join_the_record_and_none_is_replaced(record, written, command):
 
 
 def test_a_replication_joins_the_tables_and_other_overrides_are_left_out(record, written):
-    record.CATALOGUE.write_text("<!-- toy: mine.py::clear -->\n")
+    record.CATALOGUE.write_text("<!-- claims: mine.py::clear -->\n")
     for options in ((), ("--claim-first-seed", "1000"), ("--claim-first-seed", "7")):
         record.add(written("-k", "clear", *options))
     record.write_tables()
@@ -47,3 +48,20 @@ def test_a_replication_joins_the_tables_and_other_overrides_are_left_out(record,
     assert [claim.seeds[0] for claim in Folder(record.REPORTS / "toy").report().claims] == [0]
     assert record.CATALOGUE.read_text().count("| It helps | reproduced") == 1
     assert (record.REPORTS / "replication.md").read_text().count("| It helps |") == 1
+
+
+def test_a_first_run_needs_its_rivals_tested_and_a_replication_does_not(record, written, monkeypatch):
+    folders = [written("-k", "clear", *options) for options in ((), ("--claim-first-seed", "1000"))]
+    verify = record.verify
+
+    def untested(folder):
+        verified = verify(folder)
+        for each in verified.claims:
+            rival = Rival("decoding", "greedily", [Retest("greedily", obstacle="Skipped.")])
+            object.__setattr__(each.claim.verdict, "rivals", (rival,))
+        return verified
+
+    monkeypatch.setattr(record, "verify", untested)
+    for folder in folders:
+        record.add(folder)
+    assert settings_of(record).keys() == {"toy --claim-first-seed 1000"}

@@ -208,6 +208,12 @@ def test_a_verdict_says_which_rates_were_never_tuned_at_its_scale(judge, declare
     )
 
 
+def test_a_claim_about_a_sampler_gap_that_is_not_there_gets_no_verdict(judge, declare):
+    claim = declare({"grpo": GRPO()}, metric=Logged("sampler_gap"), criterion=AtLeast("grpo", value=0.01))
+    verdict = judge(claim).verdict
+    assert (verdict.verdict, verdict.reasons[0].check) == ("inconclusive", "floor")
+
+
 def test_a_verdict_on_a_training_counter_says_nothing_of_questions(judge, declare):
     finding = judge(
         declare({"grpo": GRPO()}, metric=Logged("entropy"), criterion=AtLeast("grpo", value=0.01))

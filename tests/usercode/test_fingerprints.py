@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 import algorithms
 from claimsuite.errors import DataError, DeclarationError
+from claimsuite.owners import Owner, owner
 from claimsuite.usercode.digests import files_fingerprint
 from claimsuite.usercode.fingerprints import fingerprint
 from claimsuite.usercode.sources import source_fingerprint
@@ -390,3 +391,9 @@ settings = st.recursive(
 def test_settings_share_a_fingerprint_only_if_they_are_equal(a, b):
     assert (fingerprint(a) == fingerprint(b)) == (a == b)
     assert fingerprint([a, a]) == fingerprint([a, eval(repr(a))])
+
+
+def test_attrs_is_a_library_outside_site_packages_too():
+    """Otherwise the `__setattr__` that it gives our methods is refused as a user's patch."""
+    assert owner("attr._make", "/scratch/libraries/attr/_make.py") is Owner.LIBRARY
+    assert owner("attr", "/home/me/attr.py") is Owner.USER

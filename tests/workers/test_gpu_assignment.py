@@ -10,7 +10,8 @@ from claimsuite.workers.local import Machine
 
 @pytest.fixture
 def machine(monkeypatch):
-    monkeypatch.setattr(devices, "devices", lambda _: [devices.Device(str(gpu), 24.0) for gpu in range(4)])
+    there = {"cuda": [devices.Device(str(gpu), 24.0) for gpu in range(4)], "cpu": [devices.Device(None, 64)]}
+    monkeypatch.setattr(devices, "devices", there.get)
     machine = Machine("cuda", workers=8)
     yield machine
     machine.close()
@@ -44,3 +45,9 @@ def test_a_job_that_wants_more_than_there_are_is_started_so_that_it_can_say_so(m
 @pytest.mark.parametrize(("gpus", "at_once"), [(1, 4), (2, 2), (3, 1)])
 def test_fewer_sharded_jobs_run_at_once(machine, gpus, at_once):
     assert machine.capacity([job(gpus)] * 10) == at_once
+
+
+def test_a_job_for_the_cpu_sees_no_gpu_and_waits_for_none(machine):
+    assert machine.acquire(job(4), 1)
+    assert visible(machine.acquire(job(0, 1.0), 1)) == ""
+    assert machine.capacity([job(0, 1.0)] * 10) == 8
