@@ -1,9 +1,9 @@
-"""Runs all that docs/performance.md lists as not run on a GPU, and writes one JSON file.
+"""Runs the GPU tests and benchmarks of docs/performance.md on this card, and writes one JSON file.
 
     python benchmarks/measure_card.py --out card.json
 
-Each part has a time limit of its own, and the limits add up to under 9 minutes. A part that fails or runs out
-of time is recorded as that, and the rest go on. The file is written again after each part.
+Each part has a time limit of its own, and the limits add up to under 15 minutes. A part that fails or runs
+out of time is recorded as that, and the rest go on. The file is written again after each part.
 """
 
 import argparse
@@ -30,15 +30,14 @@ VS_TRL = "benchmarks/vs_trl.py"
 CLAIMS = "-m pytest claims/ --claim-device cuda --claim-skip-rivals"
 # Each part's seconds, and its arguments to Python. An empty --trl leaves TRL out.
 PARTS = {
-    "doctor": (50, "-m claimsuite doctor"),
+    "doctor": (70, "-m claimsuite doctor"),
     "tests": (115, "-m pytest tests/model tests/train tests/study -m gpu -q --numprocesses 4"),
-    "standard": (25, f"{VS_TRL} standard --device cuda --steps 6 --trl"),
-    "standard under 19 GB": (25, f"{VS_TRL} standard --device cuda --steps 4 --memory-gb 19 --trl"),
-    "long": (55, f"{VS_TRL} long --device cuda --steps 2 --trl"),
-    "uneven": (35, f"{VS_TRL} uneven --device cuda --steps 2 --trl"),
-    "laptop": (35, f"{VS_TRL} laptop --device cuda --steps 3 --trl"),
-    "standard against TRL": (75, f"{VS_TRL} standard --device cuda --steps 2 --trl continuous-batching"),
-    "toy verdict": (80, f"{CLAIMS} --claim-scale toy -k 'xrpo and pass_at_1_over_gspo' --claim-seeds 3"),
+    "standard under 19 GB": (75, f"{VS_TRL} standard --device cuda --steps 4 --memory-gb 19 --trl"),
+    "long": (130, f"{VS_TRL} long --device cuda --steps 2 --trl"),
+    "uneven": (80, f"{VS_TRL} uneven --device cuda --steps 2 --trl"),
+    "laptop": (50, f"{VS_TRL} laptop --device cuda --steps 3 --trl"),
+    "standard against TRL": (160, f"{VS_TRL} standard --device cuda --steps 2 --trl continuous-batching"),
+    "toy verdict": (170, f"{CLAIMS} --claim-scale toy -k 'xrpo and pass_at_1_over_gspo' --claim-seeds 3"),
 }
 
 

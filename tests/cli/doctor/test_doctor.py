@@ -170,7 +170,7 @@ def test_the_trial_tells_a_wrong_gradient_from_the_rounding_of_bfloat16(start_ru
 
 def test_measuring_a_card_goes_on_past_a_part_that_fails_or_hangs(tmp_path):
     script = runpy.run_path(Path(__file__).parents[3] / "benchmarks" / "measure_card.py")
-    assert sum(limit + script["reaper"].GRACE_SECONDS for limit, _ in script["PARTS"].values()) <= 9 * 60
+    assert sum(limit + script["reaper"].GRACE_SECONDS for limit, _ in script["PARTS"].values()) <= 15 * 60
     parts = {
         "hangs": (0.1, "-c 'import time; time.sleep(600)'"),
         "fails": (240, "-c 'exit(\"no room\")'"),

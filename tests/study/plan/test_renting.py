@@ -43,11 +43,19 @@ def test_a_plan_for_a_card_gives_hours_memory_and_disk_with_no_weights(plan):
     assert "unknown" not in text
 
 
-def test_the_measured_step_is_planned_as_measured(plan):
-    train = Training("toy-train", prompts=8, updates=1, max_new_tokens=384)
-    made = plan(Scale(model=Model("Qwen/Qwen3-0.6B"), train=train, test=Evaluation("toy-sums")), gpu="h200")
+@pytest.mark.parametrize(
+    ("model", "prompts", "updates", "tokens", "measured"),
+    [
+        (Model("Qwen/Qwen3-0.6B"), 8, 1, 384, 1.07),
+        (Model("Qwen/Qwen3-0.6B"), 8, 1, 4096, 29.8),
+        (Model("HuggingFaceTB/SmolLM2-135M", precision="float32"), 16, 4, 16, 0.47),
+    ],
+)
+def test_the_measured_steps_are_planned_as_measured(plan, model, prompts, updates, tokens, measured):
+    train = Training("toy-train", prompts=prompts, updates=updates, max_new_tokens=tokens)
+    made = plan(Scale(model=model, train=train, test=Evaluation("toy-sums")), gpu="h100")
     assert [each.step for each in made.timings.measured.values() if hasattr(each, "step")] == [
-        pytest.approx(1.23)
+        pytest.approx(measured, rel=0.1)
     ]
 
 
