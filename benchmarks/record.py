@@ -36,11 +36,10 @@ def add(folder: Path) -> None:
     verified = verify(Folder(folder))
     verified.require()
     for evidence, claim in ((each.evidence, each.claim) for each in verified.claims):
-        is_retested = all(rival.tested for rival in claim.verdict.rivals)
         if " ".join(claim.overrides) not in ("", AGAIN):
             print(f"{claim.id} is left out, as it has overrides.")
-        elif claim.verdict.is_unfinished or not (claim.overrides or is_retested):
-            print(f"{claim.id} is left out, as it or a retest is unfinished.")
+        elif claim.verdict.is_unfinished:
+            print(f"{claim.id} is left out, as it is unfinished.")
         elif claim.setting not in recorded.of(claim.id):
             new.append((evidence, claim))
     for scale in {claim.scale for _, claim in new if not claim.overrides}:

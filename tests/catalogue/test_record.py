@@ -91,3 +91,9 @@ def test_the_score_that_the_docs_cite_is_the_one_on_record(record):
     shown = [all(part["verdict"] == "reproduced" for part in parts) for parts in effects.values()]
     for page in (CATALOGUE, README):
         assert f"{sum(shown)} of {len(effects)} effects" in page
+
+
+def test_the_docs_count_the_verdicts_on_real_weights_which_agree_with_the_toy(record):
+    decided = {name: each for name, each in record["laptop"].items() if each["verdict"] != "inconclusive"}
+    assert f"{len(decided)} of {len(record['laptop'])} claims are decided, and each as at `toy`" in CATALOGUE
+    assert all(each["verdict"] == record["toy"][name]["verdict"] for name, each in decided.items())

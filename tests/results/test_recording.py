@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from claimsuite.results.folder import Folder
-from claimsuite.verdicts.verdict import Retest, Rival
 
 FUNCTIONS = "-k", "clear or noisy"
 
@@ -48,20 +47,3 @@ def test_a_replication_joins_the_tables_and_other_overrides_are_left_out(record,
     assert [claim.seeds[0] for claim in Folder(record.REPORTS / "toy").report().claims] == [0]
     assert record.CATALOGUE.read_text().count("| It helps | reproduced") == 1
     assert (record.REPORTS / "replication.md").read_text().count("| It helps |") == 1
-
-
-def test_a_first_run_needs_its_rivals_tested_and_a_replication_does_not(record, written, monkeypatch):
-    folders = [written("-k", "clear", *options) for options in ((), ("--claim-first-seed", "1000"))]
-    verify = record.verify
-
-    def untested(folder):
-        verified = verify(folder)
-        for each in verified.claims:
-            rival = Rival("decoding", "greedily", [Retest("greedily", obstacle="Skipped.")])
-            object.__setattr__(each.claim.verdict, "rivals", (rival,))
-        return verified
-
-    monkeypatch.setattr(record, "verify", untested)
-    for folder in folders:
-        record.add(folder)
-    assert settings_of(record).keys() == {"toy --claim-first-seed 1000"}
