@@ -16,7 +16,9 @@ from claimsuite.workers.devices import GB
 _TRAINING_FACTOR = 4
 """A token that is sampled and trained on costs this many that are only sampled."""
 _TINY_GB = 0.05
+"""A model this small shares a GPU whatever else its run holds."""
 _QUESTION_TOKENS = 512
+"""A test question has no limit of its own, and is taken to be this long."""
 SAMPLE_BYTES_A_TOKEN = 1.0
 """A token is about four characters, which compress to a quarter."""
 CHECKPOINT_COPIES = 6
