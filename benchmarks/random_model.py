@@ -18,9 +18,7 @@ QWEN3_06B = {
 PROMPT_TOKENS = 96
 
 
-def write_random_model(folder: Path, device: str, stop_tokens: int) -> None:
-    """Writes the weights, a tokenizer whose words are numbers, and questions made of those words."""
-    import torch
+def write_tokenizer(folder: Path) -> None:
     import transformers
     from tokenizers import Tokenizer, models, pre_tokenizers
 
@@ -29,7 +27,15 @@ def write_random_model(folder: Path, device: str, stop_tokens: int) -> None:
     tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
     fast = transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer, eos_token="w0", pad_token="w0")
     fast.add_special_tokens({"eos_token": transformers.AddedToken("w0", single_word=True, special=True)})
-    fast.save_pretrained(folder / "model")
+    fast.save_pretrained(folder)
+
+
+def write_random_model(folder: Path, device: str, stop_tokens: int) -> None:
+    """Writes the weights, a tokenizer whose words are numbers, and questions made of those words."""
+    import torch
+    import transformers
+
+    write_tokenizer(folder / "model")
     torch.manual_seed(0)
     with torch.device(device):
         config = transformers.Qwen3Config(**QWEN3_06B, eos_token_id=list(range(stop_tokens)))
@@ -37,7 +43,8 @@ def write_random_model(folder: Path, device: str, stop_tokens: int) -> None:
     rng = np.random.default_rng(0)
     for name in ("train", "test"):
         questions = (
-            " ".join(f"w{i}" for i in ids) for ids in rng.integers(1000, len(words), (200, PROMPT_TOKENS))
+            " ".join(f"w{i}" for i in ids)
+            for ids in rng.integers(1000, QWEN3_06B["vocab_size"], (200, PROMPT_TOKENS))
         )
         lines = (json.dumps({"question": question, "answer": "1"}) for question in questions)
         (folder / f"{name}.jsonl").write_text("\n".join(lines))

@@ -1,6 +1,7 @@
 """Advice for machines that we lack: their cards and their builds of torch are made up."""
 
 import json
+import os
 import runpy
 import shutil
 from pathlib import Path
@@ -185,3 +186,24 @@ def test_measuring_a_card_goes_on_past_a_part_that_fails_or_hangs(tmp_path):
         ["no room"],
     )
     assert (works["ok"], works["figures"]) == (True, {"speedup": 3})
+
+
+def test_the_tokenizer_of_the_cards_benchmarks_loads(tmp_path):
+    from claimsuite.model.loading import load_tokenizer
+
+    runpy.run_path(Path(__file__).parents[3] / "benchmarks" / "random_model.py")["write_tokenizer"](tmp_path)
+    assert load_tokenizer(str(tmp_path)).encode("w1000 w151935") == [1000, 151935]
+
+
+def test_a_failed_trial_quotes_the_end_of_its_log(monkeypatch):
+    from claimsuite.cli.doctor import training
+
+    def dies(*_):
+        print("the driver said no", flush=True)
+        os._exit(1)
+
+    monkeypatch.setattr(training, "train", dies)
+    monkeypatch.setattr(training, "usable_gpus", dict)
+    [line] = training.trials()
+    assert "exited with status 1" in line.text
+    assert line.text.endswith("the driver said no")
