@@ -293,7 +293,10 @@ class Trial:
             return SKIPPED
         try:
             finding = yield from self._for_retest(change, experiment, retests)._add_seeds()
-            return OutOfTime().summary if finding.verdict.is_unfinished else finding
+            if (verdict := finding.verdict).is_unfinished:
+                seen = "; ".join(part.evidence for part in verdict.parts or [verdict])
+                return f"So far, {seen}. {verdict.reasons[0].message}"
+            return finding
         except MissingWorkError as missing:
             ending = missing.ending
         except (Exception, SystemExit) as error:  # Often a user's metric, on answers of a new kind.

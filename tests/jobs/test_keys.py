@@ -179,7 +179,7 @@ def test_a_misspelt_name_among_the_rates_gets_the_nearest(keys):
 def test_cpu_bfloat16_is_bfloat16_only_on_a_cpu_that_has_it(
     keys, monkeypatch, instructions, device, precision
 ):
-    monkeypatch.setattr("claimsuite.study.resolving.cpu_multiplies_bfloat16", lambda: instructions)
+    monkeypatch.setattr("claimsuite.study.placing.cpu_multiplies_bfloat16", lambda: instructions)
     chosen, expected = (
         keys({"model.precision": each}, device=device) for each in ("cpu-bfloat16", precision)
     )

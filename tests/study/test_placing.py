@@ -11,7 +11,7 @@ from claimsuite.cache import Cache
 from claimsuite.jobs.costs import memory_gb
 from claimsuite.model.files import ModelFiles
 from claimsuite.model.published import CONFIGS
-from claimsuite.study import resolving
+from claimsuite.study import placing, resolving
 from claimsuite.study.dispatch import job_for
 from claimsuite.study.options import Options
 from claimsuite.study.problems import ProblemLoader
@@ -20,7 +20,7 @@ from claimsuite.study.problems import ProblemLoader
 @pytest.fixture
 def plan(declare, shared_cache, monkeypatch):
     """Gives the plan of an arm on a machine with a GPU."""
-    monkeypatch.setattr(resolving, "default_device", lambda: "cuda")
+    monkeypatch.setattr(placing, "default_device", lambda: "cuda")
 
     def plan(arm, scale=TOY, **options):
         claim = declare({"arm": arm, "other": GRPO(beta=0.5), "base": Untrained()}, scale)

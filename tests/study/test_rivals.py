@@ -1,5 +1,6 @@
 """Each rival meets a false gain and a true one: on stand-in scores, and in real runs."""
 
+import re
 import shutil
 from types import SimpleNamespace
 
@@ -242,6 +243,25 @@ class OnStandIns(Trial):
         return Finding(experiment, basis.judge()[0], (), evidence=evidence, basis=basis, count=count)
 
 
+@pytest.fixture
+def on_stand_ins(declare):
+    def find(kind, points):
+        scale = FIXED.with_evaluation(grader=graders.grade)
+        claim = declare({"new": XRPO(), "old": Arm(GRPO(), lr=1e-5)}, scale)
+        trial = kind(resolve(claim, Options(device="cpu"), ProblemLoader(Cache())), points=points).conduct()
+
+        def conduct():
+            needs = next(trial)
+            while True:
+                needs = trial.send({need.work.key: Result(None, None, None) for need in needs})
+
+        with pytest.raises(StopIteration) as ended:
+            conduct()
+        return ended.value.value
+
+    return find
+
+
 def is_new(arm):
     return isinstance(arm.method, XRPO)
 
@@ -260,20 +280,21 @@ def crashes_at_a_shared_rate(arm):
         (crashes_at_a_shared_rate, {"rate": None}),
     ],
 )
-def test_each_rival_finds_its_own_cause_of_a_gain_and_no_other(declare, points, failing):
-    scale = FIXED.with_evaluation(grader=graders.grade)
-    claim = declare({"new": XRPO(), "old": Arm(GRPO(), lr=1e-5)}, scale)
-    trial = OnStandIns(resolve(claim, Options(device="cpu"), ProblemLoader(Cache())), points=points).conduct()
+def test_each_rival_finds_its_own_cause_of_a_gain_and_no_other(on_stand_ins, points, failing):
+    finding = on_stand_ins(OnStandIns, points)
+    assert finding.verdict.verdict == "reproduced"
+    assert outcomes(finding) == {"decoding": True, "rate": True, "budget": True} | failing
 
-    def conduct():
-        needs = next(trial)
-        while True:
-            needs = trial.send({need.work.key: Result(None, None, None) for need in needs})
 
-    with pytest.raises(StopIteration) as ended:
-        conduct()
-    assert ended.value.value.verdict.verdict == "reproduced"
-    assert outcomes(ended.value.value) == {"decoding": True, "rate": True, "budget": True} | failing
+def test_a_retest_that_ran_out_of_time_decides_nothing_and_says_what_it_had_seen(on_stand_ins):
+    class StoppedInRetests(OnStandIns):
+        def _look(self, count, weight=1.0):
+            return super()._look(2 if self._retest else count, weight)
+
+    finding = on_stand_ins(StoppedInRetests, lambda arm: 40 + arm.steps * (1 + is_new(arm)) / 4)
+    [budget] = [rival for rival in finding.verdict.rivals if rival.name == "budget"]
+    assert (finding.verdict.verdict, budget.holds, budget.tested) == ("reproduced", None, False)
+    assert re.match(r"So far, new - old is [-+]0\.0\d points.* stopped after 2 of", budget.weakest.obstacle)
 
 
 @pytest.fixture
