@@ -14,6 +14,7 @@ from claimsuite.rollouts.drawing import Decoding, Reply, as_table, evaluate
 from claimsuite.tasks.grading import ProblemGrader
 from claimsuite.tasks.problems import ProblemSet
 from claimsuite.tasks.task import Task, has_turns, stop_strings
+from claimsuite.tasks.tools import schema
 from claimsuite.usercode.fingerprints import Trace, fingerprint, trace
 
 if TYPE_CHECKING:
@@ -95,8 +96,8 @@ class SampleSpec(Spec):
 
 
 def tool_traces(task: Task) -> dict[str, Trace]:
-    """An arm may have added the tools to a task whose own hash does not show them."""
-    return {"tools": trace(tuple(task.tools))} if task.tools else {}
+    """An arm may add tools that its task's hash lacks. Their docstrings and types are in the prompt."""
+    return {"tools": trace((*task.tools, json.dumps([*map(schema, task.tools)])))} if task.tools else {}
 
 
 @lru_cache(maxsize=64)

@@ -4,14 +4,14 @@ import inspect
 import json
 import re
 from collections.abc import Callable, Sequence
-from typing import Any, get_origin
+from typing import Any
 
+from claimsuite.tasks.arguments import arguments_of
 from claimsuite.tasks.arithmetic import evaluate
 from claimsuite.tasks.task import Step
 from claimsuite.usercode.calls import call
 
 Tool = Callable[..., Any]
-_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", list: "array", dict: "object"}
 _JSON_CALL = re.compile(r"<tool_call>(.*?)(?:</tool_call>|\Z)", re.DOTALL)
 
 
@@ -23,15 +23,10 @@ def calculator(expression: str) -> str:
     return str(value) if value.denominator == 1 else f"{float(value):.10g}"
 
 
-def _kind(parameter: inspect.Parameter) -> type | None:
-    hint = get_origin(parameter.annotation) or parameter.annotation
-    return next((kind for kind in _TYPES if hint in (kind, kind.__name__)), None)
-
-
 def schema(tool: Tool) -> dict[str, Any]:
     """Describe a tool as chat templates expect. transformers' own reader needs a docstring in one style."""
     parameters = inspect.signature(tool).parameters
-    kinds = {name: {"type": _TYPES[_kind(each) or str]} for name, each in parameters.items()}
+    kinds = {name: each.schema for name, each in arguments_of(tool).items()}
     required = [name for name, each in parameters.items() if each.default is each.empty]
     described = {"name": tool.__name__, "description": inspect.getdoc(tool) or ""}
     arguments = {"type": "object", "properties": kinds, "required": required}
@@ -88,11 +83,11 @@ class Toolbox:
         _, opened, inside = reply.removesuffix(f"</{name}>").rpartition(f"<{name}>")
         if not opened:
             raise ValueError(f"A call starts with <{name}>.")
-        parameters = list(inspect.signature(self._tools[name]).parameters.values())
-        if len(parameters) != 1:
+        if len(expected := arguments_of(self._tools[name])) != 1:
             return name, _parsed(inside or "{}")
-        is_text = _kind(parameters[0]) in (str, None)
-        return name, {parameters[0].name: inside.strip() if is_text else _parsed(inside)}
+        return name, {
+            key: inside.strip() if each.is_text else _parsed(inside) for key, each in expected.items()
+        }
 
     def _from_json(self, name: str, reply: str) -> tuple[Any, Any]:
         if not isinstance(asked := _parsed(reply), dict):
@@ -107,14 +102,9 @@ class Toolbox:
             signature.bind(**arguments)
         except TypeError:
             raise ValueError(f"{name} takes: {', '.join(signature.parameters) or 'nothing'}.") from None
-        for key, parameter in signature.parameters.items():
-            kind = _kind(parameter)
-            if (
-                kind
-                and key in arguments
-                and type(arguments[key]) not in (kind, int if kind is float else kind)
-            ):
-                raise ValueError(f"{key} must be of the type {_TYPES[kind]}.")
+        for key, expected in arguments_of(self._tools[name]).items():
+            if key in arguments:
+                arguments[key] = expected.read(key, arguments[key])
         return str(call(f"The tool {name}", self._tools[name], **arguments))
 
 

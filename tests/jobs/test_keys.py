@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 import algorithms
 from claimsuite import (
     TOY,
+    Arm,
     Beats,
     Claim,
     Evaluation,
@@ -240,3 +241,18 @@ def test_every_setting_of_every_method_changes_its_fingerprint():
     assert len(methods) >= 12
     assert len(changed) > len(methods)
     assert len(set(map(fingerprint, methods + changed))) == len(methods + changed)
+
+
+def test_what_a_model_is_told_of_a_tool_changes_the_key():
+    def key(docstring, kind):
+        def double(number):
+            return number * 2
+
+        double.__doc__, double.__annotations__ = docstring, {"number": kind}
+        arms = {"a": Arm(algorithms.GRPO(), tools=[double]), "b": Untrained()}
+        criterion = Beats("a", "b", points=3)
+        claim = Claim("A claim", arms=arms, metric=PassAt(1), criterion=criterion, scales={"toy": BASE})
+        return resolve(claim, Options(device="cpu"), ProblemLoader(Cache())).arms["a"].work(0).run.key
+
+    keys = [key("Double it.", int), key("Double it.", int), key("Halve it.", int), key("Double it.", str)]
+    assert [each == keys[0] for each in keys] == [True, True, False, False]

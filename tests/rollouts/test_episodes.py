@@ -4,6 +4,7 @@ import asyncio
 import random
 import shutil
 import time
+from typing import Literal
 
 import numpy as np
 import pytest
@@ -23,7 +24,7 @@ from claimsuite.tasks import Maths, ResetAndStep, calculator
 from claimsuite.tasks.data.loading import load_any_golds
 from claimsuite.tasks.grading import ProblemGrader
 from claimsuite.tasks.task import with_tools
-from claimsuite.tasks.tools import Toolbox
+from claimsuite.tasks.tools import Toolbox, schema
 from claimsuite.toy import MODEL_FOLDER
 from claimsuite.train.scoring import rows
 
@@ -310,7 +311,7 @@ def power(base: float, exponent: int = 2):
     ("call", "told"),
     [
         ('{"name": "power", "arguments": {"base": 2}}', "4.0"),
-        ('{"name": "power", "arguments": {"base": "2"}}', "Error: base must be of the type number."),
+        ('{"name": "power", "arguments": {"base": "2"}}', "Error: base: Input should be a valid number."),
         ('{"name": "power", "arguments": {"x": 2}}', "Error: power takes: base, exponent."),
         ('{"name": "power", "arguments": 2}', "Error: power takes: base, exponent."),
         ('{"name": ["power"]}', "Error: The tools are: power."),
@@ -320,6 +321,37 @@ def power(base: float, exponent: int = 2):
 )
 def test_a_malformed_call_is_an_observation(call, told):
     assert Toolbox([power], tagged=False).step(f"<tool_call>{call}</tool_call>") == Step(told)
+
+
+@pytest.mark.parametrize(
+    ("kind", "written", "told"),
+    [
+        (int | None, "7", "7"),
+        (int | None, "null", "None"),
+        (int | None, '"7"', "Error: value: Input should be a valid integer."),
+        (int, "true", "Error: value: Input should be a valid integer."),
+        ("Optional[int]", "7", "7"),
+        (str | None, " 7 ", "'7'"),
+        ("list[int]", "[1, 2]", "[1, 2]"),
+        (list[int], '[1, "2"]', "Error: value: Input should be a valid integer."),
+        (tuple[int, float], "[1, 2]", "(1, 2.0)"),
+        (Literal["up", "down"], "left", "Error: value: Input should be 'up' or 'down'."),
+    ],
+)
+def test_a_tool_is_given_only_values_of_its_types(kind, written, told):
+    def show(value: kind):
+        return repr(value)
+
+    assert Toolbox([show], tagged=True).step(f"<show>{written}</show>") == Step(told)
+
+
+@pytest.mark.parametrize("kind", [Toolbox, "Unknown"])
+def test_a_type_that_no_model_could_write_is_refused(kind):
+    def show(value: kind):
+        return repr(value)
+
+    with pytest.raises(DeclarationError, match="The tool show takes `value: "):
+        schema(show)
 
 
 def test_a_tools_own_fault_is_an_error():
