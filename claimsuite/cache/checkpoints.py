@@ -1,6 +1,7 @@
 """The saved state of a run that has not finished."""
 
 import logging
+import math
 import shutil
 from collections.abc import Callable
 from contextlib import suppress
@@ -58,6 +59,14 @@ class CheckpointStore:
             shutil.rmtree(folder, ignore_errors=True)
         with suppress(OSError):
             self.folder.rmdir()
+
+    @property
+    def written(self) -> float:
+        """The time of the last change. If a file vanishes meanwhile, the run is training now."""
+        try:
+            return max(path.lstat().st_mtime for path in (self.folder, *self.folder.rglob("*")))
+        except FileNotFoundError:
+            return math.inf
 
     @property
     def scratch(self) -> Path:

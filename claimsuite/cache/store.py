@@ -193,18 +193,23 @@ class Cache:
                 return str(damage)
         return None
 
-    def leftovers(self, *, checkpoints: bool = False) -> list[Path]:
-        """Give the damaged entries, the drafts and the checkpoints of finished runs, or of any."""
+    def leftovers(self, paused_before: float | None = None) -> list[Path]:
+        """Give the damaged entries, the drafts, and the checkpoints of runs that ended or paused by then."""
         damaged = [path for path in (self.root / ".damaged").glob("*") if _DAMAGED.fullmatch(path.name)]
         finished = {key for _, key in self.stored("run")}
-        saved = [path for path in self._keyed(".checkpoints") if checkpoints or path.name in finished]
+        saved = [
+            path
+            for path in self._keyed(".checkpoints")
+            if path.name in finished
+            or (paused_before and self.checkpoints(path.name).written <= paused_before)
+        ]
         drafts = [path for kind in KINDS for path in self._keyed(f".drafts/{kind}")]
         return [*damaged, *self._keyed(".trash"), *drafts, *saved]
 
-    def sweep(self, *, checkpoints: bool = False) -> None:
+    def sweep(self, paused_before: float | None = None) -> None:
         """Delete the `leftovers`. Work in progress is left alone."""
         with explained(self.root):
-            for path in self.leftovers(checkpoints=checkpoints):
+            for path in self.leftovers(paused_before):
                 if path.parent.name in (".damaged", ".trash"):
                     delete(path)
                     continue

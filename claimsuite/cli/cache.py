@@ -201,13 +201,18 @@ def _prune(cache: Cache, args: Namespace) -> int:
         raise CacheError(
             "--all chooses every entry, so it cannot go with keys, --kind, --label or --older-than."
         )
+    if args.checkpoints and (args.keys or args.kind or args.label):
+        raise CacheError(
+            "A paused run has no entry yet, so only --older-than can choose among --checkpoints."
+        )
+    paused_before = time.time() - (args.older_than or 0) * 86_400 if args.checkpoints else None
     entries = _chosen(cache, args) if filtered or args.all or args.weights else []
     if args.weights:
         entries = [entry for entry in entries if entry.has_weights]
     size = sum((entry.path / WEIGHTS).stat().st_size if args.weights else entry.size for entry in entries)
     summary = f"{'the weights of ' if args.weights else ''}{len(entries)} entries ({_size(size)})"
     if args.dry_run:
-        leftovers = [plain(str(path)) for path in cache.leftovers(checkpoints=args.checkpoints)]
+        leftovers = [plain(str(path)) for path in cache.leftovers(paused_before)]
         print(f"{_table(entries)}\n\nWould delete {summary}.")
         if leftovers:
             print(
@@ -221,7 +226,7 @@ def _prune(cache: Cache, args: Namespace) -> int:
             cache.drop_weights(entry)
         else:
             cache.discard(entry.kind, entry.key)
-    cache.sweep(checkpoints=args.checkpoints)
+    cache.sweep(paused_before)
     print(f"Deleted {summary}, and any damaged entries and leftovers.")
     return 0
 

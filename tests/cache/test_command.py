@@ -104,6 +104,19 @@ def test_prune_deletes_only_what_is_chosen(cache, filled, command):
     assert not cache.checkpoints("c" * 32).latest()
 
 
+def test_a_filter_spares_the_checkpoints_that_it_does_not_choose(cache, filled, command):
+    old, new = (cache.checkpoints(letter * 32) for letter in "cd")
+    for each in (old, new):
+        each.save(lambda folder: None)
+    for path in (old.folder, *old.folder.rglob("*")):
+        os.utime(path, (0, time.time() - 40 * 86_400))
+    for choice in (["--label", "PPO"], ["--kind", "grades"], [OLD]):
+        assert "only --older-than" in command("prune", *choice, "--checkpoints", exits=2)
+    assert (len(keys(command)), bool(old.latest())) == (3, True)
+    command("prune", "--older-than", "30", "--checkpoints")
+    assert (bool(old.latest()), bool(new.latest())) == (False, True)
+
+
 def test_weights_can_be_dropped_while_the_entry_stays(cache, filled, command):
     assert "the weights of 1 entries" in command("prune", "--weights", "--older-than", "30")
     assert keys(command, "--older-than", "30") == [OLD]

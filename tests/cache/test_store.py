@@ -73,7 +73,7 @@ def test_a_dead_holder_releases_its_lock_and_leaves_nothing_in_the_entry(store, 
 
 def test_a_sweep_spares_work_in_progress_and_clears_it_once_its_process_is_dead(cache, builder):
     cache.checkpoints(ABC).save(lambda folder: (folder / "state").write_text("1"))
-    cache.sweep(checkpoints=True)
+    cache.sweep(paused_before=float("inf"))
     assert list(cache.root.rglob("half"))
     builder.kill()
     builder.wait()
