@@ -21,8 +21,6 @@ _QUESTION_TOKENS = 512
 """A test question has no limit of its own, and is taken to be this long."""
 SAMPLE_BYTES_A_TOKEN = 1.0
 """A token is about four characters, which compress to a quarter."""
-CHECKPOINT_COPIES = 6
-"""The weights and Adam's two moments, twice over while one checkpoint replaces another."""
 
 
 def relative_cost(works: Sequence[Work], lookup: Lookup) -> float:
@@ -71,3 +69,8 @@ def weights_bytes(run: RunSpec | ScriptSpec) -> int | None:
     model = run.model
     sizes = sizes_of(model.files, trained=model.trained)
     return Footprint.of(model, sizes).trained if sizes else None
+
+
+def checkpoint_bytes(run: RunSpec | ScriptSpec) -> int:
+    """Count the weights, Adam's two moments and the copies for `lag`, twice while one replaces another."""
+    return 2 * (3 + ceil(run.training.lag / run.training.updates)) * (weights_bytes(run) or 0)

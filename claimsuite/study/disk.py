@@ -7,7 +7,6 @@ from claimsuite.cache import Cache
 from claimsuite.cache.entry import WEIGHTS
 from claimsuite.errors import CacheError
 from claimsuite.files import nearest_existing
-from claimsuite.jobs.costs import CHECKPOINT_COPIES
 
 LIMIT_ADVICE = (
     "--claim-cache-gb N keeps the cache under N GB: it drops the weights that no pending work needs, and "
@@ -19,18 +18,18 @@ def free_bytes(cache: Cache) -> int:
     return shutil.disk_usage(nearest_existing(cache.root)).free
 
 
-def refuse_to_fill(cache: Cache, weights: Sequence[int], limit_gb: float | None) -> None:
-    """`weights` holds the bytes of each run that is yet to be stored."""
+def refuse_to_fill(cache: Cache, weights: Sequence[int], checkpoints: int, limit_gb: float | None) -> None:
+    """`weights` holds the bytes of each run that is yet to be stored. `checkpoints` is in bytes too."""
     stored = sum(weights)
     if limit_gb:
         stored = min(stored, max(0, int(1e9 * limit_gb) - sum(entry.size for entry in cache.entries())))
-    needed = stored + CHECKPOINT_COPIES * max(weights, default=0)
+    needed = stored + checkpoints
     if needed > (free := free_bytes(cache)):
         advice = "Lower --claim-cache-gb." if limit_gb else LIMIT_ADVICE
         raise CacheError(
-            f"The next {len(weights)} runs and a checkpoint would take {needed / 1e9:.3g} GB, and the disk "
-            f"of {cache.root} has {free / 1e9:.3g} GB free, so they were not started. {advice} "
-            "Or set CLAIMSUITE_CACHE to a larger disk."
+            f"The next {len(weights)} runs and their checkpoints would take {needed / 1e9:.3g} GB, and the "
+            f"disk of {cache.root} has {free / 1e9:.3g} GB free, so they were not started. {advice} "
+            "Or give fewer --claim-workers, or set CLAIMSUITE_CACHE to a larger disk."
         )
 
 

@@ -64,12 +64,7 @@ class Dispatcher:
                 self.outcomes[work.key] = outcome
             else:
                 missing.append(work)
-        runs = (work.run for work in missing if work.run and not self.lookup.stored(work.run))
-        if weights := {run.key: costs.weights_bytes(run) or 0 for run in runs}:
-            disk.refuse_to_fill(
-                self.lookup.cache, [*(self._weights | weights).values()], self.options.cache_gb
-            )
-            self._weights |= weights
+        self._reserve_disk(missing)
         for work in missing:
             self._open.setdefault(work.job_key, {})[work.key] = work
         if missing:
@@ -80,6 +75,18 @@ class Dispatcher:
             for key in (work.job_key, *work.source_keys):
                 self._priorities[key] = min(self._priorities.get(key, priority), priority)
         self._requests += 1
+
+    def _reserve_disk(self, works: Sequence[Work]) -> None:
+        """Count the weights of every run to come, and the checkpoints of as many as train at once."""
+        new = [(work.run, work) for work in works if work.run and not self.lookup.stored(work.run)]
+        if not new:
+            return
+        weights = self._weights | {run.key: costs.weights_bytes(run) or 0 for run, _ in new}
+        largest, work = max(new, key=lambda pair: costs.checkpoint_bytes(pair[0]))
+        at_once = self.pool.workers_for([job_for([work], self.lookup, self.options)] * len(weights))
+        checkpoints = at_once * costs.checkpoint_bytes(largest)
+        disk.refuse_to_fill(self.lookup.cache, [*weights.values()], checkpoints, self.options.cache_gb)
+        self._weights = weights
 
     def give_up(self) -> None:
         """Stop every job. The work that is not in the cache by then is out of time."""

@@ -5,6 +5,7 @@ import re
 from algorithms import GRPO
 from claimsuite import Arm, Untrained
 from claimsuite.study import disk
+from claimsuite.workers import Pool
 
 ARMS = {"grpo": GRPO(beta=0), "base": Untrained()}
 TOY_BYTES = 4 * 429_792
@@ -13,12 +14,14 @@ TOY_BYTES = 4 * 429_792
 def test_runs_that_would_fill_the_disk_are_refused_before_any_is_trained(
     judge, declare, brief, cache, monkeypatch
 ):
-    monkeypatch.setattr(disk, "free_bytes", lambda _: int(8.5 * TOY_BYTES))
+    monkeypatch.setattr(disk, "free_bytes", lambda _: int(14.5 * TOY_BYTES))
+    monkeypatch.setattr(Pool, "workers_for", lambda *_: 2)
     ending = judge(declare(ARMS))
     assert judge.trained == 0
-    assert re.search(
-        "The next 3 runs and a checkpoint would take 0.0155 GB.*--claim-cache-gb", ending.message
-    )
+    # Three runs' weights, and six times as much for each of two that train.
+    assert re.search("3 runs and their checkpoints would take 0.0258 GB.*--claim-cache-gb", ending.message)
+    lagging = judge(declare(ARMS | {"grpo": Arm(GRPO(beta=0), lag=8, updates=2)}))
+    assert "would take 0.0533 GB" in lagging.message  # Each of two checkpoints holds four more copies.
     assert judge(declare(ARMS), cache_gb=2 * TOY_BYTES / 1e9).scores
 
 

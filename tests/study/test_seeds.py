@@ -1,5 +1,7 @@
 """Which seeds a claim gets, when it stops, and what it reports if time runs out."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -114,7 +116,7 @@ def test_the_request_that_decides_most_for_its_cost_goes_first(declare, brief, c
         return [arm.work(0) for arm in resolve(claim, Options(device="cpu"), loader).arms.values()]
 
     long, hopeless, short = works(10), works(3), works(4)
-    dispatcher = Dispatcher(None, loader.lookup, Options())
+    dispatcher = Dispatcher(SimpleNamespace(workers_for=len), loader.lookup, Options())
     for asked, weight in ((long, 1), (hopeless, 20), (short, 1)):
         dispatcher.request(asked, weight)
     order = sorted(dispatcher._priorities, key=dispatcher._priorities.get)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from attrs import define, field
 
 from claimsuite.cache import Entry
-from claimsuite.jobs.costs import CHECKPOINT_COPIES, SAMPLE_BYTES_A_TOKEN, weights_bytes
+from claimsuite.jobs.costs import SAMPLE_BYTES_A_TOKEN, checkpoint_bytes, weights_bytes
 from claimsuite.jobs.lookup import Lookup
 from claimsuite.jobs.runs import RunSpec
 from claimsuite.jobs.scripts import ScriptSpec
@@ -184,6 +184,6 @@ def forecast(
     if not (beyond and beyond.timed):
         total.seconds += max(timing.startup for timing in timings.measured.values())
     long = (work for work, seconds in timed.items() if seconds > study.options.checkpoint_seconds)
-    saved = sorted(weights_bytes(work.own_run) or 0 for work in long if work.own_run)
-    total.checkpoints = CHECKPOINT_COPIES * sum(saved[-total.workers :])
+    saved = sorted(checkpoint_bytes(work.own_run) for work in long if work.own_run)
+    total.checkpoints = sum(saved[-total.workers :])
     return total
