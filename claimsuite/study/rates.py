@@ -77,7 +77,9 @@ def _is_fixed(arm: ArmPlan, experiment: Experiment) -> bool:
 
 
 def _states_a_rate(scale: Scale) -> bool:
-    return scale.train.lr not in [DEFAULT_RATE, *(each.train.lr for each in SCALES.values())]
+    """A rate that the user gave counts even if it equals a built-in one, as it is another object."""
+    rate, built_in = scale.train.lr, [DEFAULT_RATE, *(each.train.lr for each in SCALES.values())]
+    return rate not in built_in if isinstance(rate, Mapping) else all(rate is not each for each in built_in)
 
 
 def _three_rates(arm: ArmPlan, scale: Scale) -> tuple[float, ...]:

@@ -3,7 +3,7 @@
 import pytest
 
 from algorithms import GRPO, GSPO, XRPO
-from claimsuite import TOY, Arm, Beats, Claim, NoWorse, PassAt, RandomReward, Untrained
+from claimsuite import SMALL, TOY, Arm, Beats, Claim, NoWorse, PassAt, RandomReward, Untrained
 from claimsuite.cache import Cache
 from claimsuite.claim.grid import RATE
 from claimsuite.results.findings import claim_report
@@ -62,12 +62,19 @@ def test_an_untuned_arm_gets_three_rates(resolved, a, rates):
     assert (arms["a"].grid.get(RATE), arms["b"].grid) == (rates, {})
 
 
+def test_a_rate_that_came_with_a_built_in_scale_is_tuned(resolved):
+    inherited = TOY.with_training(lr=SMALL.train.lr).with_training(steps=9)
+    arms = with_rate_grids(resolved({"a": New(), "b": GRPO()}, inherited)).arms
+    assert arms["a"].grid[RATE] == around(SMALL.train.lr)
+
+
 def test_nothing_is_tuned_against_an_untrained_model_at_a_papers_scale_or_at_a_stated_rate(resolved):
     stated = TOY.with_training(lr=1e-4)
     experiments = [
         resolved({"a": New(), "b": Untrained()}),
         resolved({"a": New(), "b": LORA}, name="paper"),
         resolved({"a": New(), "b": GRPO()}, stated),
+        resolved({"a": New(), "b": GRPO()}, TOY.with_training(lr=2.5e-6)),  # which is also `small`'s
         resolved({"a": New(), "b": GRPO()}, stated.with_model(lora_rank=4)),
     ]
     assert not any(arm.grid for each in experiments for arm in with_rate_grids(each).arms.values())
