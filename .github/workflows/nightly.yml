@@ -94,6 +94,10 @@ jobs:
         with:
           python-version: "3.11"
           cache: pip
+      - name: Install the sandbox, without which the tests of code skip
+        run: |
+          sudo apt-get update -qq && sudo apt-get install -y -qq bubblewrap
+          sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: ./run tests -m nightly
 
   page:
