@@ -68,6 +68,8 @@ class ProblemSet:
         content: list[Any] = [self.questions, self.golds, self.tolerance]
         if not self.is_bare_maths:
             content += [_as_json([(each.row, each.prompt, each.gold) for each in self.posed])]
+        elif any(solutions := [each.row.get("solution") for each in self.posed]):
+            content += [_as_json(solutions)]
         return hashlib.sha256(json.dumps(content).encode()).hexdigest()
 
     @cached_property
@@ -76,7 +78,7 @@ class ProblemSet:
 
     @cached_property
     def is_bare_maths(self) -> bool:
-        """Whether the questions and the golds' texts say all that there is to say of these problems."""
+        """Whether the questions, the golds' texts and any solutions say all that there is to say."""
         return self.task == Maths() and all(
             each.prompt == Conversation(question) and isinstance(each.gold, str)
             for question, each in zip(self.questions, self.posed, strict=True)
