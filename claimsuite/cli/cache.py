@@ -203,7 +203,7 @@ def _prune(cache: Cache, args: Namespace) -> int:
         )
     if args.checkpoints and (args.keys or args.kind or args.label):
         raise CacheError(
-            "A paused run has no entry yet, so only --older-than can choose among --checkpoints."
+            "Keys, --kind and --label cannot choose a paused run, so give --checkpoints without them."
         )
     paused_before = time.time() - (args.older_than or 0) * 86_400 if args.checkpoints else None
     entries = _chosen(cache, args) if filtered or args.all or args.weights else []

@@ -36,6 +36,8 @@ def run(options: argparse.Namespace) -> int:
     source = last_session() if last else Folder(target)
     target = target if last else source.path
     with reading():
+        if not (options.last or options.folder or options.table):
+            _refuse_to_lose_claims(source, target)
         if options.table:  # A README is UTF-8, whatever the terminal's encoding.
             sys.stdout.buffer.write(f"{verdict_table(source.report(series=()))}\n".encode())
             return 0
@@ -43,6 +45,16 @@ def run(options: argparse.Namespace) -> int:
     print(f"Results of {source.index.provenance.time}", file=sys.stderr)
     print(f"Report: {target / 'report.html'}")
     return 0
+
+
+def _refuse_to_lose_claims(source: Folder, target: Path) -> None:
+    if (target / FILE).exists():
+        held, new = ({each.id for each in side.report(series=()).claims} for side in (Folder(target), source))
+        if lost := sorted(held - new):
+            raise DataError(
+                f"{target}/ holds {lost[0]}, which the last session did not judge. To draw it again, run "
+                f"`claimsuite report {target}`. To replace it, add --last."
+            )
 
 
 def _write(source: Folder, target: Path, options: argparse.Namespace) -> None:

@@ -111,7 +111,7 @@ def test_a_filter_spares_the_checkpoints_that_it_does_not_choose(cache, filled, 
     for path in (old.folder, *old.folder.rglob("*")):
         os.utime(path, (0, time.time() - 40 * 86_400))
     for choice in (["--label", "PPO"], ["--kind", "grades"], [OLD]):
-        assert "only --older-than" in command("prune", *choice, "--checkpoints", exits=2)
+        assert "cannot choose a paused run" in command("prune", *choice, "--checkpoints", exits=2)
     assert (len(keys(command)), bool(old.latest())) == (3, True)
     command("prune", "--older-than", "30", "--checkpoints")
     assert (bool(old.latest()), bool(new.latest())) == (False, True)

@@ -94,6 +94,18 @@ def test_a_forgotten_report_is_rebuilt_from_the_last_session(session, tmp_path):
     assert "A biased coin wins" in (tmp_path / "report/report.html").read_text()
 
 
+def test_the_last_session_replaces_a_report_of_other_claims_only_when_asked(
+    session, written, document, capsys
+):
+    session()
+    folder = written(document)
+    before = contents(folder)
+    assert (main(["report"]), contents(folder)) == (2, before)
+    assert "which the last session did not judge" in capsys.readouterr().err
+    assert main(["report", "--last"]) == main(["report"]) == 0
+    assert "A biased coin wins" in (folder / "report.html").read_text()
+
+
 def test_arms_that_the_criterion_leaves_out_get_the_interval_that_compare_gives(session, tmp_path):
     session("--claim-report", "out")
     [claim] = json.loads((tmp_path / "out/report.json").read_bytes())["claims"]
