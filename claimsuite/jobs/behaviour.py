@@ -21,6 +21,7 @@ from claimsuite.tasks.graders import Grader
 from claimsuite.tasks.marking import Call, Marker, mark, replay, users_methods
 from claimsuite.tasks.problems import ProblemSet
 from claimsuite.tasks.rewards import Reward
+from claimsuite.tasks.task import has_turns
 from claimsuite.train.training import Training
 from claimsuite.usercode.calls import call, own_variables
 from claimsuite.usercode.digests import digest
@@ -50,8 +51,10 @@ class UsersCode:
     @cached_property
     def traces(self) -> dict[str, Trace]:
         """Give the parts whose behaviour is checked: "method", and those of `Marker`'s methods."""
-        parts = users_methods(self.grader, next(iter(self.sets.values())).task, self.reward)
-        parts["method"] = trace(self.method)
+        task = next(iter(self.sets.values())).task
+        parts = users_methods(self.grader, task, self.reward) | {"method": trace(self.method)}
+        if has_turns(task):
+            parts["play"] = trace((task, *task.tools))
         return {name: each for name, each in parts.items() if each.foreign and not each.pinned}
 
     @cached_property
@@ -96,7 +99,10 @@ class UsersCode:
         calls = [each for each in journal if each.method in self.traces and not _grader_failed(each)]
         if not calls:
             return []
-        seconds = statistics.median(each.seconds for each in calls)
+        seconds = max(
+            statistics.median(each.seconds for each in calls if each.method == method)
+            for method in {each.method for each in calls}
+        )
         size = statistics.mean(len(str(each.arguments)) for each in _spread(calls, 100))
         count = max(
             FEWEST_KEPT, int(min(MOST_KEPT, KEPT_SECONDS / max(seconds, 1e-9), KEPT_CHARACTERS / size))

@@ -2,15 +2,18 @@
 
 import json
 from functools import cache, cached_property, lru_cache
+from inspect import signature
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import pyarrow as pa
 from attrs import frozen
 
 from claimsuite.cache import versions
+from claimsuite.jobs.behaviour import UsersCode, by_mark
 from claimsuite.jobs.spec import Spec
 from claimsuite.model.spec import ModelSpec
 from claimsuite.rollouts.drawing import Decoding, Reply, as_table, evaluate
+from claimsuite.tasks.graders import OWN_GRADER
 from claimsuite.tasks.grading import ProblemGrader
 from claimsuite.tasks.problems import ProblemSet
 from claimsuite.tasks.task import Task, has_turns, stop_strings
@@ -52,6 +55,14 @@ class SampleSpec(Spec):
     def traces(self) -> dict[str, Trace]:
         task = self.problems.task
         return {"task": trace(task), **tool_traces(task)} if has_turns(task) else {}
+
+    @cached_property
+    def code(self) -> UsersCode | None:
+        return UsersCode(OWN_GRADER, by_mark(self.problems)) if self.is_foreign else None
+
+    @property
+    def family(self) -> dict[str, str]:
+        return super().family | {"run": fingerprint(self.run and self.run.family)}
 
     @cached_property
     def inputs(self) -> dict[str, str]:
@@ -96,8 +107,12 @@ class SampleSpec(Spec):
 
 
 def tool_traces(task: Task) -> dict[str, Trace]:
-    """An arm may add tools that its task's hash lacks. Their docstrings and types are in the prompt."""
-    return {"tools": trace((*task.tools, json.dumps([*map(schema, task.tools)])))} if task.tools else {}
+    """An arm may add tools that its task's hash lacks. A tool's docstring and types act, so they count."""
+    told = [
+        (tool, json.dumps(schema(tool)), [each.annotation for each in signature(tool).parameters.values()])
+        for tool in task.tools
+    ]
+    return {"tools": trace(told)} if told else {}
 
 
 @lru_cache(maxsize=64)

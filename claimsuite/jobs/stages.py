@@ -16,6 +16,7 @@ from claimsuite.cache.store import Built
 from claimsuite.errors import CacheError, DeclarationError, RunError
 from claimsuite.jobs.behaviour import signature
 from claimsuite.jobs.lookup import Lookup
+from claimsuite.jobs.repeating import does_not_repeat
 from claimsuite.jobs.runs import RunSpec
 from claimsuite.jobs.samples import SampleSpec
 from claimsuite.jobs.scripts import ScriptSpec
@@ -25,6 +26,7 @@ from claimsuite.model.spec import ModelSpec
 from claimsuite.rollouts.answers import GRADES_FILE, SAMPLES_FILE
 from claimsuite.rollouts.drawing import as_table
 from claimsuite.rollouts.readable import check_readable
+from claimsuite.tasks.episodes import own_chance
 from claimsuite.tasks.grading import grade_table
 from claimsuite.tasks.marking import Call, Marker
 from claimsuite.train.script.run import model_left, run_script
@@ -234,7 +236,17 @@ class Stages:
         groups = spec.replies(runtime, marker)
         pq.write_table(as_table(groups), folder / SAMPLES_FILE, compression="zstd")
         read = recording.active.result() if spec.is_foreign and recording.active else {}  # by environments
-        return Built(spec.facts(runtime, groups), {**read, **_inherited(run)})
+        with own_chance():
+            kept = self._keep_episodes(spec, [each for each in marker.journal or () if each.method == "play"])
+        return Built(spec.facts(runtime, groups), {**read, **_inherited(run), **kept})
+
+    def _keep_episodes(self, spec: SampleSpec, played: Sequence[Call]) -> Reads:
+        """An untrained model is sampled first, so what does not repeat is refused before any training."""
+        if spec.code and not spec.run and (calls := spec.code.worth_keeping(played)):
+            replay = spec.code.again(calls)
+            if replay.afresh() != replay.afresh():
+                raise DeclarationError(does_not_repeat("tool" if spec.problems.task.tools else "environment"))
+        return self.lookup.keep_calls(spec, played)
 
     def _grade(self, spec: GradeSpec, run: Entry | None, folder: Path) -> Built:
         """Samples that are missing are drawn in here, so that grading can begin while they are."""

@@ -15,7 +15,6 @@ from claimsuite.tasks.graders import OWN_GRADER
 from claimsuite.tasks.grading import ProblemGrader
 from claimsuite.tasks.problems import ProblemSet
 from claimsuite.tasks.task import grades_environment
-from claimsuite.tasks.tools import Toolbox
 from claimsuite.usercode.together import each_of
 
 Sample = Callable[[Sequence[Prompt]], list[list[Completion]]]
@@ -55,13 +54,11 @@ def play(
     """Play an episode for each key of each problem's prompt, all of them turn by turn."""
     task = problems.task
     plays = [
-        Playing(problem, prompt, Game(task, problems.posed[problem], key))
+        Playing(problem, prompt, Game(task, problems.posed[problem], key, tagged=framing.tagged))
         for problem, prompt in asked
         for key in prompt.keys
     ]
-    for each in plays if task.tools else ():
-        each.game.environment = Toolbox(task.tools, tagged=framing.tagged)
-    open_all([each.game for each in plays if not task.tools])
+    open_all([each.game for each in plays])
     live, prompts = plays, [prompt for _, prompt in asked]
     while live:
         completions = [each for group in sample(prompts) for each in group]

@@ -2,11 +2,13 @@
 
 import json
 import random
-from collections.abc import Callable, Iterator, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from functools import partial
 from inspect import signature
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,7 @@ from algorithms import Turn
 from claimsuite.errors import RunError
 from claimsuite.tasks.problems import Posed
 from claimsuite.tasks.task import Step, Task
+from claimsuite.tasks.tools import Toolbox
 from claimsuite.usercode.calls import call
 from claimsuite.usercode.together import HUNG, at_once, each_of
 from graders import Grade, Status
@@ -56,6 +59,15 @@ class Game:
     environment: Any = None
     turns: list[Turn] = field(factory=list)
     end: str | None = None
+    tagged: bool = field(default=False, kw_only=True)
+    """Whether the model calls tools in tags."""
+    seconds: float = field(default=0.0, init=False)
+    """The time that its environment has taken."""
+
+    @property
+    def steps(self) -> list[list[Any]]:
+        """What the environment gave for each reply."""
+        return [[each.observation, each.reward] for each in self.turns]
 
     def open(self) -> None:
         wants_seed = "seed" in signature(self.task.environment).parameters
@@ -79,10 +91,13 @@ class Game:
         seed = self.key + len(self.turns) + (self.environment is not None)
         random.seed(seed)
         np.random.seed(seed % 2**32)
+        began = time.perf_counter()
         try:
             return call(name, function, argument)
         except Exception as error:
             raise RunError(f"{self.posed.place}: {name} raised {type(error).__name__}: {error}") from error
+        finally:
+            self.seconds += time.perf_counter() - began
 
 
 @contextmanager
@@ -97,8 +112,10 @@ def own_chance() -> Iterator[None]:
 
 
 def open_all(games: Sequence[Game]) -> None:
-    if games:
-        task = games[0].task
+    if games and (task := games[0].task).tools:
+        for game in games:
+            game.environment = Toolbox(task.tools, tagged=game.tagged)
+    elif games:
         with own_chance():
             opened = each_of([each.open for each in games], at_once(task.environment), task.turn_seconds)
         if HUNG in opened:
@@ -127,10 +144,9 @@ def step_all(games: Sequence[Game], replies: Sequence[str]) -> None:
             game.end = "done" if step.done else "max_turns" if len(game.turns) >= task.max_turns else None
 
 
-def repeating(task: Task, posed: Posed, reply: str) -> Game:
-    """Play one reply at every turn. That is how a text is tried on an environment without a model."""
-    game = Game(task, posed, key=0)
+def play_alone(game: Game, replies: Iterable[str]) -> Game:
+    """Play a game without a model, until it or the replies end."""
     open_all([game])
-    while game.end is None:
+    for reply in takewhile(lambda _: game.end is None, replies):
         step_all([game], [reply])
     return game

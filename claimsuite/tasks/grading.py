@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from copy import deepcopy
 from functools import partial
 from inspect import signature
-from itertools import starmap
+from itertools import repeat, starmap
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ import pyarrow as pa
 import graders
 from claimsuite.errors import RunError
 from claimsuite.tasks import Maths
-from claimsuite.tasks.episodes import CUT_OFF, Episode, Game, repeating
+from claimsuite.tasks.episodes import CUT_OFF, Episode, Game, play_alone
 from claimsuite.tasks.graders import OWN_GRADER, Grader, grader_function
 from claimsuite.tasks.maths import gold_text
 from claimsuite.tasks.problems import ProblemSet
@@ -82,6 +82,9 @@ class ProblemGrader:
         with self._naming(reply, problem):
             return self._grade(reply, problem, game.end in CUT_OFF, game.environment)
 
+    def note(self, game: Game, problem: int) -> None:
+        """Be told of a game that has ended."""
+
     def all_at_once(self, asked: Iterable[tuple[str, int, bool]]) -> None:
         """Make these grades side by side, if the grader allows that, and remember them."""
         if self.at_once > 1:
@@ -91,7 +94,7 @@ class ProblemGrader:
         """Grade afresh, without the memo. An environment is given the completion at every turn."""
         if "environment" not in self._options:
             return self._grade(completion, problem, truncated)
-        game = repeating(self._task, self.problems.posed[problem], completion)
+        game = play_alone(Game(self._task, self.problems.posed[problem], key=0), repeat(completion))
         return (
             _UNGRADED
             if game.end == "timeout"

@@ -1,4 +1,4 @@
-"""Every call that a run or a grading makes to its task, grader and reward.
+"""Every call that a run or a grading makes to its task, grader, reward, environments and tools.
 
 Arguments and results are plain values, so the calls can be written down and made again.
 """
@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from algorithms import Turn
-from claimsuite.tasks.episodes import Episode, plain_turns
+from claimsuite.tasks.episodes import CUT_OFF, Episode, Game, plain_turns, play_alone
 from claimsuite.tasks.graders import Grader
 from claimsuite.tasks.grading import ProblemGrader
 from claimsuite.tasks.problems import ProblemSet
@@ -25,7 +25,7 @@ from claimsuite.usercode.fingerprints import Trace, trace
 from claimsuite.usercode.together import each_of
 from graders import Grade, Status
 
-_PROBLEM_AT = {"grade": 1, "pay": 1, "solution": 0}
+_PROBLEM_AT = {"grade": 1, "pay": 1, "play": 1, "solution": 0}
 """Which of a method's arguments is the problem."""
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
@@ -127,6 +127,17 @@ class Marker(ProblemGrader):
             )
             for row, grade, chance, own in zip(rows, self.all(samples), chances, turns, strict=True)
         )
+
+    def play(self, replies: Sequence[str], problem: int, key: int, tagged: bool) -> list[list[Any]]:
+        """Give an episode's replies to a new environment, or to the tools."""
+        return play_alone(Game(self._task, self.problems.posed[problem], key, tagged=tagged), replies).steps
+
+    def note(self, game: Game, problem: int) -> None:
+        """Write an episode down as a call of `play`, unless it was cut short or reached no tool."""
+        reached = not self._task.tools or any(each.tool_calls for each in game.turns)
+        if self.journal is not None and reached and game.end not in (*CUT_OFF, "timeout"):
+            call = self.call("play", [each.reply for each in game.turns], problem, game.key, game.tagged)
+            self.journal.append(call._replace(result=game.steps, seconds=game.seconds))
 
     @_noted
     def answer(self, completion: str) -> str | None:

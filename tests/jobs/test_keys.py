@@ -2,6 +2,7 @@
 
 import copy
 import shutil
+from dataclasses import dataclass
 from inspect import isabstract
 
 import attrs
@@ -243,16 +244,38 @@ def test_every_setting_of_every_method_changes_its_fingerprint():
     assert len(set(map(fingerprint, methods + changed))) == len(methods + changed)
 
 
-def test_what_a_model_is_told_of_a_tool_changes_the_key():
+def run_key(arm, scale=BASE):
+    arms, criterion = {"a": arm, "b": Untrained()}, Beats("a", "b", points=3)
+    claim = Claim("A claim", arms=arms, metric=PassAt(1), criterion=criterion, scales={"toy": scale})
+    return resolve(claim, Options(device="cpu"), ProblemLoader(Cache())).arms["a"].work(0).run.key
+
+
+def test_a_tools_docstring_and_types_change_the_key():
     def key(docstring, kind):
         def double(number):
             return number * 2
 
         double.__doc__, double.__annotations__ = docstring, {"number": kind}
-        arms = {"a": Arm(algorithms.GRPO(), tools=[double]), "b": Untrained()}
-        criterion = Beats("a", "b", points=3)
-        claim = Claim("A claim", arms=arms, metric=PassAt(1), criterion=criterion, scales={"toy": BASE})
-        return resolve(claim, Options(device="cpu"), ProblemLoader(Cache())).arms["a"].work(0).run.key
+        return run_key(Arm(algorithms.GRPO(), tools=[double]))
+
+    def pairs(times):
+        @dataclass
+        class Pair:
+            x: int
+
+            def total(self):
+                return self.x * times
+
+        return list[Pair]
 
     keys = [key("Double it.", int), key("Double it.", int), key("Halve it.", int), key("Double it.", str)]
     assert [each == keys[0] for each in keys] == [True, True, False, False]
+    assert key("", pairs(2)) == key("", pairs(2)) != key("", pairs(3))
+
+
+def test_a_worked_solution_changes_the_key(jsonl):
+    def key(working):
+        rows = [{"question": f"What is {n}+1?", "answer": f"{working} #### {n + 1}"} for n in range(40)]
+        return run_key(algorithms.SFT(), BASE.with_training(data=jsonl(rows), validation=4, questions=None))
+
+    assert key("Add one.") == key("Add one.") != key("Count on by one.")
