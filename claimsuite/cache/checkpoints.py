@@ -69,6 +69,12 @@ class CheckpointStore:
             return math.inf
 
     @property
+    def size(self) -> int:
+        with suppress(FileNotFoundError):
+            return sum(path.lstat().st_size for path in self.folder.rglob("*") if path.is_file())
+        return 0
+
+    @property
     def scratch(self) -> Path:
         """Where a script works, until its model is in the cache."""
         return self.folder / "script"

@@ -49,7 +49,10 @@ def run(options: argparse.Namespace) -> int:
 
 def _refuse_to_lose_claims(source: Folder, target: Path) -> None:
     if (target / FILE).exists():
-        held, new = ({each.id for each in side.report(series=()).claims} for side in (Folder(target), source))
+        held, new = (
+            {f"{each.id} at {each.setting}" for each in side.report(series=()).claims}
+            for side in (Folder(target), source)
+        )
         if lost := sorted(held - new):
             raise DataError(
                 f"{target}/ holds {lost[0]}, which the last session did not judge. To draw it again, run "

@@ -21,7 +21,6 @@ from claimsuite.tasks.graders import Grader
 from claimsuite.tasks.marking import Call, Marker, mark, replay, users_methods
 from claimsuite.tasks.problems import ProblemSet
 from claimsuite.tasks.rewards import Reward
-from claimsuite.tasks.task import has_turns
 from claimsuite.train.training import Training
 from claimsuite.usercode.calls import call, own_variables
 from claimsuite.usercode.digests import digest
@@ -51,10 +50,8 @@ class UsersCode:
     @cached_property
     def traces(self) -> dict[str, Trace]:
         """Give the parts whose behaviour is checked: "method", and those of `Marker`'s methods."""
-        task = next(iter(self.sets.values())).task
-        parts = users_methods(self.grader, task, self.reward) | {"method": trace(self.method)}
-        if has_turns(task):
-            parts["play"] = trace((task, *task.tools))
+        parts = users_methods(self.grader, next(iter(self.sets.values())).task, self.reward)
+        parts["method"] = trace(self.method)
         return {name: each for name, each in parts.items() if each.foreign and not each.pinned}
 
     @cached_property
@@ -95,24 +92,10 @@ class UsersCode:
         return Replay(evolve(self, sets=sets, method=None), moved, self._uses_torch)
 
     def worth_keeping(self, journal: Sequence[Call]) -> list[Call]:
-        """Choose calls with unlike results and problems, from all through the stage."""
+        """Episodes have an allowance of their own, so that a slow tool crowds out no grade or reward."""
         calls = [each for each in journal if each.method in self.traces and not _grader_failed(each)]
-        if not calls:
-            return []
-        seconds = max(
-            statistics.median(each.seconds for each in calls if each.method == method)
-            for method in {each.method for each in calls}
-        )
-        size = statistics.mean(len(str(each.arguments)) for each in _spread(calls, 100))
-        count = max(
-            FEWEST_KEPT, int(min(MOST_KEPT, KEPT_SECONDS / max(seconds, 1e-9), KEPT_CHARACTERS / size))
-        )
-        by_result = {(each.method, str(each.result)): at for at, each in enumerate(calls)}
-        by_problem = {(each.method, each.problems, each.problem): at for at, each in enumerate(calls)}
-        chosen = set(_spread([by_result[each] for each in sorted(by_result)], count // 2))
-        chosen.update(_spread(list(by_problem.values()), count - len(chosen)))
-        chosen.update(_spread(range(len(calls)), count - len(chosen)))
-        return [calls[at]._replace(result=None, seconds=0.0) for at in sorted(chosen)]
+        played = [each for each in calls if each.method == "play"]
+        return _varied([each for each in calls if each.method != "play"]) + _varied(played)
 
     @property
     def _uses_torch(self) -> bool:
@@ -121,6 +104,21 @@ class UsersCode:
 
 def by_mark(*sets: ProblemSet) -> dict[str, ProblemSet]:
     return {mark(each): each for each in sets if len(each)}
+
+
+def _varied(calls: Sequence[Call]) -> list[Call]:
+    """Choose calls with unlike results and problems, from all through the stage."""
+    if not calls:
+        return []
+    seconds = statistics.median(each.seconds for each in calls)
+    size = statistics.mean(len(str(each.arguments)) for each in _spread(calls, 100))
+    count = max(FEWEST_KEPT, int(min(MOST_KEPT, KEPT_SECONDS / max(seconds, 1e-9), KEPT_CHARACTERS / size)))
+    by_result = {(each.method, str(each.result)): at for at, each in enumerate(calls)}
+    by_problem = {(each.method, each.problems, each.problem): at for at, each in enumerate(calls)}
+    chosen = set(_spread([by_result[each] for each in sorted(by_result)], count // 2))
+    chosen.update(_spread(list(by_problem.values()), count - len(chosen)))
+    chosen.update(_spread(range(len(calls)), count - len(chosen)))
+    return [calls[at]._replace(result=None, seconds=0.0) for at in sorted(chosen)]
 
 
 def _spread(items: Sequence[Any], count: int) -> list[Any]:

@@ -79,6 +79,6 @@ class RunSpec(Setup, Spec):
             **versions.of("training", "sampling", "grading"),
             **grader_library(self.training.reward.grader),
             "start": self.start.key if self.start else "",
-            "teacher": self.teacher.key if self.teacher else fingerprint(teacher and teacher.inputs),
+            "teacher": (self.teacher.key if self.teacher else "") + fingerprint(teacher and teacher.inputs),
             "until": repr(self.until),
         }

@@ -60,10 +60,6 @@ class SampleSpec(Spec):
     def code(self) -> UsersCode | None:
         return UsersCode(OWN_GRADER, by_mark(self.problems)) if self.is_foreign else None
 
-    @property
-    def family(self) -> dict[str, str]:
-        return super().family | {"run": fingerprint(self.run and self.run.family)}
-
     @cached_property
     def inputs(self) -> dict[str, str]:
         """Without turns, samples depend on what a task asks and not on its code: a new `grade` draws none."""
@@ -81,7 +77,7 @@ class SampleSpec(Spec):
             **self.code_inputs,
             **({"rows": problems.fingerprint, "behaviour": self.behaviour} if self.traces else {}),
             **({"rounding": "measured"} if self.measures_rounding else {}),
-            **versions.of("sampling"),
+            **versions.of("sampling", *["grading"] * bool(self.traces)),
         }
 
     def replies(self, runtime: "Runtime", grader: ProblemGrader) -> list[list[Reply]]:
@@ -108,11 +104,10 @@ class SampleSpec(Spec):
 
 def tool_traces(task: Task) -> dict[str, Trace]:
     """An arm may add tools that its task's hash lacks. A tool's docstring and types act, so they count."""
-    told = [
-        (tool, json.dumps(schema(tool)), [each.annotation for each in signature(tool).parameters.values()])
-        for tool in task.tools
-    ]
-    return {"tools": trace(told)} if told else {}
+    tools = task.tools
+    types = [each.annotation for tool in tools for each in signature(tool).parameters.values()]
+    told = (*tools, json.dumps([*map(schema, tools)]), *(each for each in types if each is not str))
+    return {"tools": trace(told)} if tools else {}
 
 
 @lru_cache(maxsize=64)

@@ -71,5 +71,6 @@ class Spec:
     @property
     def family(self) -> dict[str, str]:
         """The inputs that it shares with its arm's other seeds and rates, whatever its code now returns."""
-        own = ("seed", "lr", "start", "teacher", "samples", "behaviour")
-        return {name: value for name, value in self.inputs.items() if name not in own}
+        own = ("seed", "lr", "start", "teacher", "run", "samples", "behaviour")
+        sources = fingerprint([each and each.family for each in self.sources])
+        return {name: value for name, value in self.inputs.items() if name not in own} | {"sources": sources}

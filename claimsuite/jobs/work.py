@@ -15,7 +15,7 @@ from claimsuite.model.spec import ModelSpec
 from claimsuite.tasks.graders import Grader, grader_library
 from claimsuite.tasks.problems import ProblemSet
 from claimsuite.tasks.rewards import Reward
-from claimsuite.usercode.fingerprints import Trace, fingerprint, trace
+from claimsuite.usercode.fingerprints import Trace, trace
 
 
 @frozen(slots=False, eq=False)
@@ -55,11 +55,6 @@ class GradeSpec(Spec):
     @cached_property
     def code(self) -> UsersCode | None:
         return UsersCode(self.grader, by_mark(self.problems), self.reward) if self.is_foreign else None
-
-    @property
-    def family(self) -> dict[str, str]:
-        run = self.samples.run
-        return super().family | {"run": fingerprint(run and run.family), **self.samples.model.inputs}
 
     @cached_property
     def inputs(self) -> dict[str, str]:

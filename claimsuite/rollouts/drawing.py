@@ -114,8 +114,8 @@ def roll_out(
                 played += play(
                     sample, framing, grader.problems, asked[start : start + size], decoding.max_new_tokens
                 )
-        for each, _ in played:
-            grader.note(each.game, each.problem)
+        for each, episode in played:
+            grader.note(each.game, each.problem, episode.grade)
         transcripts = chat.decode([each.ids for each, _ in played])
         replies = (
             Reply(each.problem, each.prompt.ids, each.completion, text, grader, episode)

@@ -84,7 +84,8 @@ class Dispatcher:
         weights = self._weights | {run.key: costs.weights_bytes(run) or 0 for run, _ in new}
         largest, work = max(new, key=lambda pair: costs.checkpoint_bytes(pair[0]))
         at_once = self.pool.workers_for([job_for([work], self.lookup, self.options)] * len(weights))
-        checkpoints = at_once * costs.checkpoint_bytes(largest)
+        written = sum(self.lookup.cache.checkpoints(key).size for key in weights)  # by runs that will resume
+        checkpoints = max(0, at_once * costs.checkpoint_bytes(largest) - written)
         disk.refuse_to_fill(self.lookup.cache, [*weights.values()], checkpoints, self.options.cache_gb)
         self._weights = weights
 

@@ -32,14 +32,17 @@ class Argument:
             raise ValueError(f"{name}: {error.errors()[0]['msg']}.") from None
 
 
-_argument = cache(Argument)
+@cache
+def _argument(annotation: Any, _spelling: str) -> Argument:
+    """Equal annotations may list their choices in another order, which a prompt shows."""
+    return Argument(annotation)
 
 
 def arguments_of(tool: Callable[..., Any]) -> dict[str, Argument]:
     found = {}
     for name, parameter in inspect.signature(tool).parameters.items():
         try:
-            found[name] = _argument(parameter.annotation)
+            found[name] = _argument(parameter.annotation, repr(parameter.annotation))
         except Exception as error:
             raise DeclarationError(
                 f"The tool {tool.__name__} takes `{parameter}`, which a model cannot be asked for in JSON. "

@@ -64,11 +64,6 @@ class Game:
     seconds: float = field(default=0.0, init=False)
     """The time that its environment has taken."""
 
-    @property
-    def steps(self) -> list[list[Any]]:
-        """What the environment gave for each reply."""
-        return [[each.observation, each.reward] for each in self.turns]
-
     def open(self) -> None:
         wants_seed = "seed" in signature(self.task.environment).parameters
         seed: dict[str, Any] = {"seed": self.key % 2**32} if wants_seed else {}

@@ -82,8 +82,8 @@ class ProblemGrader:
         with self._naming(reply, problem):
             return self._grade(reply, problem, game.end in CUT_OFF, game.environment)
 
-    def note(self, game: Game, problem: int) -> None:
-        """Be told of a game that has ended."""
+    def note(self, game: Game, problem: int, grade: graders.Grade | None) -> None:
+        """Be told of a game that has ended, with its grade if that needed the environment."""
 
     def all_at_once(self, asked: Iterable[tuple[str, int, bool]]) -> None:
         """Make these grades side by side, if the grader allows that, and remember them."""

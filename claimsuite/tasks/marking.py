@@ -15,11 +15,11 @@ import pyarrow as pa
 
 from algorithms import Turn
 from claimsuite.tasks.episodes import CUT_OFF, Episode, Game, plain_turns, play_alone
-from claimsuite.tasks.graders import Grader
+from claimsuite.tasks.graders import OWN_GRADER, Grader
 from claimsuite.tasks.grading import ProblemGrader
 from claimsuite.tasks.problems import ProblemSet
 from claimsuite.tasks.rewards import Attempt, Reward, payment
-from claimsuite.tasks.task import Task
+from claimsuite.tasks.task import Task, grades_environment, has_turns
 from claimsuite.usercode.calls import timed
 from claimsuite.usercode.fingerprints import Trace, trace
 from claimsuite.usercode.together import each_of
@@ -128,16 +128,20 @@ class Marker(ProblemGrader):
             for row, grade, chance, own in zip(rows, self.all(samples), chances, turns, strict=True)
         )
 
-    def play(self, replies: Sequence[str], problem: int, key: int, tagged: bool) -> list[list[Any]]:
+    def play(self, replies: Sequence[str], problem: int, key: int, tagged: bool) -> list[Any]:
         """Give an episode's replies to a new environment, or to the tools."""
-        return play_alone(Game(self._task, self.problems.posed[problem], key, tagged=tagged), replies).steps
+        game = play_alone(Game(self._task, self.problems.posed[problem], key, tagged=tagged), replies)
+        grades = grades_environment(self._task) and game.end != "timeout"
+        return _outcome(
+            game, ProblemGrader(OWN_GRADER, self.problems).of_game(game, problem) if grades else None
+        )
 
-    def note(self, game: Game, problem: int) -> None:
-        """Write an episode down as a call of `play`, unless it was cut short or reached no tool."""
-        reached = not self._task.tools or any(each.tool_calls for each in game.turns)
+    def note(self, game: Game, problem: int, grade: Grade | None) -> None:
+        """Write an episode down as a call of `play`, unless it was cut short or ran no tool."""
+        reached = not self._task.tools or game.environment.has_run
         if self.journal is not None and reached and game.end not in (*CUT_OFF, "timeout"):
             call = self.call("play", [each.reply for each in game.turns], problem, game.key, game.tagged)
-            self.journal.append(call._replace(result=game.steps, seconds=game.seconds))
+            self.journal.append(call._replace(result=_outcome(game, grade), seconds=game.seconds))
 
     @_noted
     def answer(self, completion: str) -> str | None:
@@ -150,6 +154,10 @@ class Marker(ProblemGrader):
         return text if isinstance(text, str) and text.strip() else None
 
 
+def _outcome(game: Game, grade: Grade | None) -> list[Any]:
+    return [[[each.observation, each.reward] for each in game.turns], game.end, _plain(grade)]
+
+
 def mark(problems: ProblemSet) -> str:
     return problems.fingerprint[:8]
 
@@ -158,6 +166,7 @@ def users_methods(grader: Grader, task: Task, reward: Reward | None) -> dict[str
     """Give the methods of a `Marker` that would reach users' code, each with the trace of that code."""
     traces = {"grade": trace((grader, task, *task.tools)), "pay": trace(reward)}
     traces |= dict.fromkeys(("answer", "same_answer", "solution"), trace(task))
+    traces |= {"play": trace((task, *task.tools))} if has_turns(task) else {}
     return {name: each for name, each in traces.items() if each.foreign}
 
 

@@ -61,6 +61,8 @@ class Toolbox:
         self._tools, self._tagged = {tool.__name__: tool for tool in tools}, tagged
         self.calls = 0
         """How many the last reply made."""
+        self.has_run = False
+        """Whether any call was well formed, and so reached its tool."""
 
     def step(self, reply: str) -> Step:
         if self._tagged:
@@ -105,6 +107,7 @@ class Toolbox:
         for key, expected in arguments_of(self._tools[name]).items():
             if key in arguments:
                 arguments[key] = expected.read(key, arguments[key])
+        self.has_run = True
         return str(call(f"The tool {name}", self._tools[name], **arguments))
 
 

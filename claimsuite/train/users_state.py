@@ -18,6 +18,7 @@ from claimsuite.train.setup import Setup
 from claimsuite.usercode.fingerprints import Trace, trace
 
 _FILE = "users-state.json"
+KEPT_EPISODES = 32
 
 
 class CannotResumeError(RunError):
@@ -50,9 +51,15 @@ class UsersState:
     def save(self, folder: Path) -> None:
         name, keys, *rest = np.random.get_state()
         generators = [torch.get_rng_state(), *([torch.cuda.get_rng_state()] if self._on_gpu else [])]
+        calls = [each for each in self._journal if each.method in self._at_first]
+        played = [each for each in calls if each.method == "play"]
+        # An episode leaves no state, so a few will do to show whether its tools have changed.
+        calls = [each for each in calls if each.method != "play"] + played[
+            :: 1 + len(played) // KEPT_EPISODES
+        ]
         state = {
             "changed": self._changed(),
-            "calls": [each for each in self._journal if each.method in self._at_first],
+            "calls": calls,
             "random": random.getstate(),
             "numpy": [name, np.asarray(keys).tolist(), *rest],
             "torch": [each.tolist() for each in generators],

@@ -1,13 +1,22 @@
 """Tools and environments that answer from where no read is recorded, as from a server."""
 
 import random
+from types import SimpleNamespace
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from algorithms import GRPO
-from claimsuite import Dataset, Step, Untrained, depends_on
+from claimsuite import Dataset, Step, Untrained, depends_on, workers
+from claimsuite.data import load
+from claimsuite.jobs.lookup import Lookup
+from claimsuite.jobs.stages import Stages
+from claimsuite.study.options import Options
+from claimsuite.study.problems import ProblemLoader
+from claimsuite.study.resolving import resolve
+from claimsuite.tasks.graders import OWN_GRADER
+from claimsuite.tasks.marking import Marker
 from claimsuite.toy import Toy
 from claimsuite.toy import look_up as toys_look_up
 
@@ -67,3 +76,44 @@ def test_what_does_not_repeat_is_refused_before_training_until_it_has_a_version(
     for trained in (3, 0):
         judge(with_version, force=True, skip_rivals=True)
         assert judge.trained == trained
+
+
+@pytest.mark.parametrize(("later", "first_step"), [("41", 1), ("52", 0)])
+def test_a_run_resumes_only_if_the_answers_are_as_they_were(
+    claim_on, cache, tmp_path, monkeypatch, later, first_step
+):
+    file, progress = str(tmp_path / "server.parquet"), []
+    pq.write_table(pa.table({"answer": ["41"]}), file)
+    claim = claim_on(lambda: pq.read_table(file)["answer"][0].as_py())
+    work = resolve(claim, Options(device="cpu"), ProblemLoader(cache)).arms["grpo"].work(0)
+    monkeypatch.setattr(workers, "report", lambda *given: progress.append(given))
+    with monkeypatch.context() as patch:
+        patch.setattr(workers, "stop_requested", lambda: any(progress))
+        with pytest.raises(workers.Stopped):
+            Stages(Lookup(cache), checkpoint_seconds=300).perform([work])
+    pq.write_table(pa.table({"answer": [later]}), file)
+    progress.clear()
+    Stages(Lookup(cache), checkpoint_seconds=300).perform([work])
+    assert progress[0][1].startswith(f"step {first_step} of 2")
+
+
+class Judged(Toy):
+    """Only the grade shows what the judge said."""
+
+    max_turns, lenient = 1, True
+
+    def environment(self, row):
+        return SimpleNamespace(step=lambda reply: Step(""), won=self.lenient)
+
+    def grade(self, completion, row, environment):
+        return environment.won
+
+
+def test_a_replayed_episode_shows_the_grade_that_its_environment_gave():
+    def outcome(lenient):
+        task = type("Judged", (Judged,), {"lenient": lenient})("test", size=4)
+        marker = Marker(OWN_GRADER, load(Dataset(f"judged-{lenient}", task=task)))
+        steps, end, (correct, *_) = marker.play(["a reply"], 0, 7, False)
+        return steps, end, correct
+
+    assert [outcome(True), outcome(False)] == [([["", 0.0]], "max_turns", each) for each in (True, False)]
