@@ -18,7 +18,7 @@ from attrs import evolve, field, frozen
 from algorithms import Method
 from claimsuite.tasks.gaming import FORMS, distinct_golds
 from claimsuite.tasks.graders import Grader
-from claimsuite.tasks.marking import Call, Marker, mark, replay, users_methods
+from claimsuite.tasks.marking import Call, Marker, episodes_apart, mark, replay, users_methods
 from claimsuite.tasks.problems import ProblemSet
 from claimsuite.tasks.rewards import Reward
 from claimsuite.train.training import Training
@@ -94,8 +94,8 @@ class UsersCode:
     def worth_keeping(self, journal: Sequence[Call]) -> list[Call]:
         """Episodes have an allowance of their own, so that a slow tool crowds out no grade or reward."""
         calls = [each for each in journal if each.method in self.traces and not _grader_failed(each)]
-        played = [each for each in calls if each.method == "play"]
-        return _varied([each for each in calls if each.method != "play"]) + _varied(played)
+        played, others = episodes_apart(calls)
+        return _varied(others) + _varied(played)
 
     @property
     def _uses_torch(self) -> bool:

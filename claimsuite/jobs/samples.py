@@ -77,7 +77,8 @@ class SampleSpec(Spec):
             **self.code_inputs,
             **({"rows": problems.fingerprint, "behaviour": self.behaviour} if self.traces else {}),
             **({"rounding": "measured"} if self.measures_rounding else {}),
-            **versions.of("sampling", *["grading"] * bool(self.traces)),
+            **versions.of("sampling"),
+            **(versions.of("grading") if self.traces else {}),  # An episode may be stored with its grade.
         }
 
     def replies(self, runtime: "Runtime", grader: ProblemGrader) -> list[list[Reply]]:

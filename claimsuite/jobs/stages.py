@@ -28,7 +28,7 @@ from claimsuite.rollouts.drawing import as_table
 from claimsuite.rollouts.readable import check_readable
 from claimsuite.tasks.episodes import own_chance
 from claimsuite.tasks.grading import grade_table
-from claimsuite.tasks.marking import Call, Marker
+from claimsuite.tasks.marking import Call, Marker, episodes_apart
 from claimsuite.train.script.run import model_left, run_script
 from claimsuite.train.setup import Sources
 from claimsuite.usercode import recording
@@ -236,8 +236,10 @@ class Stages:
         groups = spec.replies(runtime, marker)
         pq.write_table(as_table(groups), folder / SAMPLES_FILE, compression="zstd")
         read = recording.active.result() if spec.is_foreign and recording.active else {}  # by environments
+        journal = marker.journal or []
+        played, journal[:] = episodes_apart(journal)  # The grades inherit the episodes' check.
         with own_chance():
-            kept = self._keep_episodes(spec, [each for each in marker.journal or () if each.method == "play"])
+            kept = self._keep_episodes(spec, played)
         return Built(spec.facts(runtime, groups), {**read, **_inherited(run), **kept})
 
     def _keep_episodes(self, spec: SampleSpec, played: Sequence[Call]) -> Reads:

@@ -35,7 +35,7 @@ class Watcher:
 
     def look(self, claim_id: str, finding: Finding, retest: str | None) -> None:
         verdict, name = finding.verdict, " ".join(filter(None, [claim_id, retest]))
-        found = "; ".join(part.evidence for part in verdict.parts or [verdict])
+        found = verdict.evidence_by_part
         state = "open" if verdict.is_unfinished else verdict.verdict if retest else verdict.verdict.upper()
         self._print(one_line(f"claimsuite: {name}, {state} at {counted(finding.count, 'seed')}: {found}"))
 

@@ -294,8 +294,7 @@ class Trial:
         try:
             finding = yield from self._for_retest(change, experiment, retests)._add_seeds()
             if (verdict := finding.verdict).is_unfinished:
-                seen = "; ".join(part.evidence for part in verdict.parts or [verdict])
-                return f"So far, {seen}. {verdict.reasons[0].message}"
+                return f"So far, {verdict.evidence_by_part}. {verdict.reasons[0].message}"
             return finding
         except MissingWorkError as missing:
             ending = missing.ending

@@ -107,10 +107,12 @@ def own_chance() -> Iterator[None]:
 
 
 def open_all(games: Sequence[Game]) -> None:
-    if games and (task := games[0].task).tools:
+    if not games:
+        return
+    if (task := games[0].task).tools:
         for game in games:
             game.environment = Toolbox(task.tools, tagged=game.tagged)
-    elif games:
+    else:
         with own_chance():
             opened = each_of([each.open for each in games], at_once(task.environment), task.turn_seconds)
         if HUNG in opened:

@@ -158,6 +158,13 @@ def _outcome(game: Game, grade: Grade | None) -> list[Any]:
     return [[[each.observation, each.reward] for each in game.turns], game.end, _plain(grade)]
 
 
+def episodes_apart(calls: Sequence[Call]) -> tuple[list[Call], list[Call]]:
+    """Give the calls of `play`, and the others."""
+    return [each for each in calls if each.method == "play"], [
+        each for each in calls if each.method != "play"
+    ]
+
+
 def mark(problems: ProblemSet) -> str:
     return problems.fingerprint[:8]
 

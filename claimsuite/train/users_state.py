@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from claimsuite.errors import ClaimsuiteError, RunError
-from claimsuite.tasks.marking import Call, mark, replay, users_methods
+from claimsuite.tasks.marking import Call, episodes_apart, mark, replay, users_methods
 from claimsuite.tasks.task import has_turns
 from claimsuite.train.setup import Setup
 from claimsuite.usercode.fingerprints import Trace, trace
@@ -51,12 +51,9 @@ class UsersState:
     def save(self, folder: Path) -> None:
         name, keys, *rest = np.random.get_state()
         generators = [torch.get_rng_state(), *([torch.cuda.get_rng_state()] if self._on_gpu else [])]
-        calls = [each for each in self._journal if each.method in self._at_first]
-        played = [each for each in calls if each.method == "play"]
+        played, calls = episodes_apart([each for each in self._journal if each.method in self._at_first])
         # An episode leaves no state, so a few will do to show whether its tools have changed.
-        calls = [each for each in calls if each.method != "play"] + played[
-            :: 1 + len(played) // KEPT_EPISODES
-        ]
+        calls += played[:: 1 + len(played) // KEPT_EPISODES]
         state = {
             "changed": self._changed(),
             "calls": calls,

@@ -57,6 +57,10 @@ class Verdict:
     def is_unfinished(self) -> bool:
         return any(reason.check == UNFINISHED for reason in self.reasons)
 
+    @property
+    def evidence_by_part(self) -> str:
+        return "; ".join(part.evidence for part in self.parts or [self])
+
     def blocked(
         self, reasons: Iterable[Reason], ending: str = "no conclusion, as a check failed"
     ) -> "Verdict":
