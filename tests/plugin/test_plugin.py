@@ -5,6 +5,7 @@ import sys
 from xml.etree import ElementTree
 
 import pytest
+import scipy.special  # noqa: F401  pytester forgets what a test imports, and numpy.fft cannot load twice.
 
 from claimsuite.cli import main
 
